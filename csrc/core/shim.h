@@ -1,0 +1,67 @@
+/* What every hook needs: the thread's state, the clock, and the functions that it stands in for. */
+#ifndef LT_SHIM_H
+#define LT_SHIM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/libc.h"
+#include "records.h"
+
+#define LT_EXPORT __attribute__((visibility("default")))
+#define LT_HIDDEN __attribute__((visibility("hidden")))
+#define LT_SLOW __attribute__((noinline, cold))
+#define LT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LT_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define LT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LT_COUNT(array) (sizeof(array) / sizeof *(array))
+
+typedef struct {
+    size_t countdown; /* heap bytes until the next sample */
+    uint64_t random;
+    uint64_t origin;       /* the stack that started this thread, or 0 */
+    uint32_t muted;        /* above 0, new heap blocks and mappings belong to a layer that counts them itself */
+    uint8_t coarseness;    /* at which `countdown` was drawn */
+    uint16_t small_object; /* the size, plus one, of a Python object that the next malloc must sample */
+} lt_thread_state;
+
+extern LT_HIDDEN LT_THREAD_LOCAL lt_thread_state lt_thread;
+
+typedef struct {
+    uint64_t sample_bytes;
+    bool native_stacks;
+} lt_settings_type;
+
+extern LT_HIDDEN lt_settings_type lt_settings;
+
+/* Whether this process has a ring. While it has none, hooks only pass their calls on. */
+bool lt_active(void);
+
+/* As lt_active, but false in a vfork child, whose descriptors are not the parent's. A system call. */
+bool lt_active_here(void);
+
+uint64_t lt_now(void);
+
+/* Zeroed pages straight from the kernel, committed as they are touched; NULL on failure. */
+void *lt_pages(size_t size);
+void lt_release_pages(void *pages, size_t size);
+
+/* The C library's own dlsym, whether or not the shim interposes that name. */
+typedef void *(*lt_dlsym_type)(void *, const char *);
+lt_dlsym_type lt_real_dlsym(void);
+
+/* The definition of `name` that the shim hides, or NULL. Leaves errno alone and no dlerror behind. */
+void *lt_next(const char *name);
+
+/* The same, looked up once and typed like the hook that asks. */
+#define LT_REAL(name)                                                                                                  \
+    __extension__({                                                                                                    \
+        static void *cached_;                                                                                          \
+        void *found_ = __atomic_load_n(&cached_, __ATOMIC_RELAXED);                                                    \
+        if (LT_UNLIKELY(!found_))                                                                                      \
+            __atomic_store_n(&cached_, found_ = lt_next(#name), __ATOMIC_RELAXED);                                     \
+        (__typeof__(&name))found_;                                                                                     \
+    })
+
+#endif

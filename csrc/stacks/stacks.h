@@ -1,0 +1,18 @@
+/* The calling thread's stack: Python frames interleaved with native ones. */
+#ifndef LT_STACKS_H
+#define LT_STACKS_H
+
+#include "core/shim.h"
+
+/* Once per program, before the first capture, from the shim's constructor. */
+void lt_stacks_init(void);
+
+/* In a forked child, before it runs anything else. Definitions that the parent sent stay sent. */
+void lt_stacks_after_fork(void);
+
+/* Captures the stack, without the shim's own frames, rooted in the thread's origin or else the
+ * process's. Sends the definitions that the collector lacks and returns the key, or 0 if there is
+ * nothing to show. Takes no lock, calls neither malloc nor Python, and leaves errno alone. */
+uint64_t lt_stack_capture(void);
+
+#endif

@@ -1,0 +1,1 @@
+"""Tells you why your training job runs out of memory."""

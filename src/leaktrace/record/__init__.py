@@ -1,0 +1,1 @@
+"""Records a job: the launcher, the collector and what they read from the kernel."""
