@@ -1,0 +1,67 @@
+"""The `leaktrace` command: picks a verb, whose module is imported only then."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+
+from leaktrace.errors import LeaktraceError
+
+# Each is a module of this package with `main(argv: list[str]) -> int`.
+VERBS = {
+    "run": "trace a command (the default)",
+    "report": "print the summary of traces, as text, JSON or a page",
+    "flamegraph": "draw where memory leaks, peaks, ends or churns",
+    "export": "write the frames as Parquet or CSV",
+    "compare": "show what changed between two traces",
+    "live": "follow a running job",
+    "doctor": "check what can be traced in an environment",
+    "kernel": "install a Jupyter kernel",
+    "demo": "trace a small leaking job",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if not words:
+        print(overview(), file=sys.stderr)
+        return 2
+    if words[0] in ("-h", "--help"):
+        print(overview())
+        return 0
+    if words[0] == "--version":
+        from leaktrace.record.job import version
+
+        print(f"leaktrace {version()}")
+        return 0
+    verb, arguments = (words[0], words[1:]) if words[0] in VERBS else ("run", words)
+    try:
+        return int(importlib.import_module(f"leaktrace.cli.{verb}").main(arguments))
+    except LeaktraceError as error:
+        print(f"leaktrace: {printable(str(error))}", file=sys.stderr)
+        return error.status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def overview() -> str:
+    verbs = "\n".join(f"  {verb:<12}{purpose}" for verb, purpose in VERBS.items())
+    return (
+        "usage: leaktrace [run] [OPTIONS] COMMAND...\n"
+        "       leaktrace VERB ...\n\n"
+        "Tells you why your training job runs out of memory. Put it in front of your command:\n\n"
+        "  leaktrace python train.py\n\n"
+        f"verbs:\n{verbs}\n\n"
+        "`leaktrace VERB --help` lists the options of each."
+    )
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
