@@ -1,0 +1,175 @@
+"""What the analysis concludes. Reports draw these and compute nothing.
+
+Times are seconds from the job's start. An amount is in bytes, or is a count if its resource is in `COUNTED`.
+A rate is an amount per epoch or per second, as `Rounds.per` says.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from leaktrace.analysis.ending import Ending, Notice
+
+LEAK = "leak"
+NO_LEAK = "no leak"
+TOO_SHORT = "too short"
+
+COUNTED = frozenset({"fd", "thread", "process", "maps"})
+
+
+@dataclass(frozen=True)
+class Site:
+    """The innermost frame of the user's own code or, where a stack has none, the best frame that it has."""
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """The stretches of the run that are compared. Every series of floors has one value for each."""
+
+    per: str  # "epoch", or "second" where rounds are windows of time
+    starts: tuple[float, ...]
+    ends: tuple[float, ...]
+    warm_up: int  # how many of the first rounds are not judged
+    epochs: int  # how many epochs the job began, whatever the rounds are
+    seconds_per_epoch: float | None
+
+
+@dataclass(frozen=True)
+class Holder:
+    """What keeps a finding's memory alive."""
+
+    path: str  # for a user to search for: `metric.outputs`, `read_tile (lru_cache)`
+    type: str  # `list`, `dict`, `lru_cache`, `Tensor`...
+    items_per_second: float | None = None
+    holds_graph: bool = False  # it is, or contains, tensors with an autograd graph behind them
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """When a limit is reached if the growth goes on, counted from the end of the trace."""
+
+    limit: str  # `host`, `cgroup`, `dev-shm`, `fd`, `maps`, `threads`, or a device's name
+    value: int
+    used: int
+    seconds: float
+    epochs: float | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One site's share of a finding, or another resource that grows for the same cause."""
+
+    resource: str
+    device: str | None
+    site: Site
+    growth: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause of growth."""
+
+    resource: str
+    device: str | None
+    growth: float
+    low: float  # a 95% interval around `growth`
+    high: float
+    per: str
+    total: float  # how much it has grown since `first_round`
+    floors: tuple[float, ...]
+    first_round: int  # the rise starts from this round's floor
+    site: Site
+    native_function: str | None  # the native function that allocated, where no holder is known
+    native_library: str | None
+    phase: str | None
+    role: str | None
+    rank: int | None
+    processes: tuple[int, ...]
+    stacks: tuple[tuple[int, float], ...]  # each stack of this resource with its growth, the largest first
+    parts: tuple[Part, ...]  # the largest first; empty if the finding is one site of one resource
+    holder: Holder | None
+    items: float | None  # how many items the holder gains, per `per`
+    evidence: str | None  # a sentence, for growth that has no site, or an example of what is kept open
+    forecast: Forecast | None
+    advice: str | None
+
+
+@dataclass(frozen=True)
+class Level:
+    """How much of a resource the job held."""
+
+    resource: str
+    device: str | None
+    amount: float
+    time: float
+
+
+@dataclass(frozen=True)
+class GrowingSite:
+    """A site whose floor rose between the end of warm-up and the last round, a leak or not."""
+
+    resource: str
+    device: str | None
+    site: Site
+    total: float
+    growth: float
+    floors: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    """The growth of resident memory that the kernel saw after warm-up, split into parts that add up to it.
+
+    The parts are `heap`, `mmap`, `shm`, `pinned`, `fragmentation`, `copy-on-write`, `untouched` (never
+    positive) and `unexplained`, always all and in that order.
+    """
+
+    start: float
+    end: float
+    resident: int
+    parts: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """All that there is to say about a trace."""
+
+    verdict: str
+    findings: tuple[Finding, ...]  # empty unless the verdict is `leak`
+    rounds: Rounds
+    duration: float
+    processes: int
+    smallest_leak: float | None  # with `no leak`: the least rate of host memory that the run could have shown
+    more_seconds: float | None  # with `too short`: how much longer to run
+    more_epochs: int | None
+    reason: str | None  # with `too short`: a sentence on what is missing
+    steady: tuple[Level, ...]  # resources with no finding, at their last floor
+    peaks: tuple[Level, ...]  # first `resident`, the job's host memory, then each resource in use
+    growing: tuple[GrowingSite, ...]  # at most ten, the largest first
+    reconciliation: Reconciliation | None  # None with under two rounds, or without the kernel's figures
+    ending: Ending
+    notices: tuple[Notice, ...]
+    lost_records: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one cause between two runs."""
+
+    status: str  # `gone`, `remaining`, `new`, or `undecided` if the other run was too short to say
+    before: Finding | None
+    after: Finding | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Diagnosis
+    after: Diagnosis
+    changes: tuple[Change, ...]  # remaining, then new, undecided and gone
