@@ -1,0 +1,11 @@
+/* What the rest of the shim tells the agent. */
+#ifndef LT_AGENT_H
+#define LT_AGENT_H
+
+#include "core/shim.h"
+
+/* Call after each heap sample. When a visit is due, asks the interpreter to run the agent between two
+ * bytecodes. Does nothing outside the main thread, allocates nothing, and leaves errno alone. */
+void lt_agent_poke(void);
+
+#endif

@@ -1,0 +1,3 @@
+#include "agent/agent.h"
+
+void lt_agent_poke(void) {}
