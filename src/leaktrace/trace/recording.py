@@ -1,0 +1,138 @@
+"""One trace, or several on one clock, in memory. This is private: `leaktrace.open` returns a front above it.
+
+Processes, accounts, snapshots, stacks, nodes and frames are numbered from 0 without gaps, and row N of each one's
+table describes number N. So `processes.role.to_numpy()[changes.process]` joins without a merge. Times are seconds from
+the start of the earliest job. Treat every table as read-only, and widen the narrow integers before multiplying them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Fact = dict[str, Any]
+
+UNATTRIBUTED, INHERITED = 0, 1  # stacks
+NO_FRAME = -1
+
+# Resources that the hooks see. The others are the kernel's view of the same memory.
+TRACED_RESOURCES = ("heap", "mmap", "shm", "pinned", "device", "fd", "thread", "process")
+COUNTED_RESOURCES = ("fd", "thread", "process", "maps")
+
+
+@dataclass
+class Job:
+    """One trace file: a command run on one machine."""
+
+    path: str
+    host: str = ""
+    command: list[str] = field(default_factory=list)
+    cwd: str = ""
+    started: float = 0.0  # Unix time
+    sample_bytes: int = 1
+    native: bool = True
+    page_size: int = 4096
+    version: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
+    start: float = 0.0
+    end: float = 0.0  # the last moment that the file speaks of
+    process: int | None = None  # the command itself
+    complete: bool = False  # false while it runs, or if the trace was cut
+    exit: int | None = None
+    lost_records: int = 0
+
+
+@dataclass(eq=False)
+class Recording:
+    jobs: list[Job]
+
+    # process, parent (Int64), job, host, pid, role, rank (Int64), command (one string), start, end (NaN while it runs),
+    # exit (Int64), origin (a stack), forked, traced
+    processes: pd.DataFrame
+
+    # account, resource, device (None on the host), level. Jobs share an account where all three are equal.
+    accounts: pd.DataFrame
+
+    # snapshot, time, reason (a category of container.REASONS), job; in order of time, with the detail spliced in.
+    # A snapshot is of one job: the other jobs' rows stand still.
+    snapshots: pd.DataFrame
+
+    # snapshot, process, label, stack (int32), account (int16), bytes (int64), count (int32 if it fits); in order of
+    # snapshot. The sum of the rows up to a snapshot is what was live then.
+    changes: pd.DataFrame
+
+    # time, process, account, stack, bytes, count
+    churn: pd.DataFrame
+
+    # time, job, account, bytes, count; in order of time. Values, each of which holds until the job's next.
+    totals: pd.DataFrame
+
+    # frame, language, file, line (0 if unknown), function, library, source, user (it is the user's own code).
+    # Unknown text is None.
+    frames: pd.DataFrame
+
+    # node, parent, frame. Node 0 is the root, and a parent's number is below its children's.
+    nodes: pd.DataFrame
+
+    # stack, origin, node, and its site: site (a frame, or NO_FRAME), file, line (Int64), function, source, user.
+    # Where neither a stack nor its origin has a frame of the user's, `user` is false and the site is the innermost
+    # Python frame, or else the innermost native one that is not an allocator.
+    stacks: pd.DataFrame
+
+    # By kind, in order of time, without those that became the tables above. Each has `job`. Processes (keys `process`,
+    # `parent`, `creator`), stacks (`stack`, `origin`, `*_stack`) and `snapshot` are in this recording's numbers.
+    # What the reader found wrong with a file is here too, as facts of kind `notice`.
+    facts: dict[str, list[Fact]]
+
+    @property
+    def duration(self) -> float:
+        return max(job.end for job in self.jobs)
+
+    @property
+    def lost_records(self) -> int:
+        return sum(job.lost_records for job in self.jobs)
+
+    def facts_of(self, kind: str) -> list[Fact]:
+        return self.facts.get(kind, [])
+
+    def accounts_of(self, resources: str | Sequence[str], level: str = "live") -> np.ndarray:
+        """The numbers of the accounts of one or several resources, on every device."""
+        names = [resources] if isinstance(resources, str) else resources
+        return np.flatnonzero((self.accounts.resource.isin(names) & (self.accounts.level == level)).to_numpy())
+
+    def snapshot_at(self, time: float) -> int:
+        """The last snapshot at or before `time`, or -1."""
+        return int(np.searchsorted(self.snapshots.time.to_numpy(), time, side="right")) - 1
+
+    def rows_until(self, snapshot: int) -> int:
+        """How many leading rows of `changes` add up to `snapshot`."""
+        column = self.changes.snapshot.to_numpy()
+        return int(np.searchsorted(column, column.dtype.type(snapshot), side="right"))
+
+    def frames_of(self, stack: int, origins: bool = True) -> list[int]:
+        """The frames of a stack, outermost first, after those of its origins unless `origins` is false."""
+        origin_of, node_of = self.stacks.origin.to_numpy(), self.stacks.node.to_numpy()
+        parent_of, frame_of = self.nodes.parent.to_numpy(), self.nodes.frame.to_numpy()
+        frames = []
+        while stack:
+            node = node_of[stack]
+            while node:
+                frames.append(int(frame_of[node]))
+                node = parent_of[node]
+            stack = origin_of[stack] if origins else 0
+        return frames[::-1]
+
+    def limit(self, name: str, process: int | None = None, job: int = 0) -> int | None:
+        """The last known value of a limit, in the job of `process` if one is given. `fd` needs a process."""
+        facts = [fact for fact in self.facts_of("limit") if fact["limit"] == name]
+        if process is not None:
+            job = int(self.processes.job.iat[process])
+        values = {fact.get("process"): fact["value"] for fact in facts if fact["job"] == job}
+        while process is not None and process not in values:
+            parent = self.processes.parent.iat[process]
+            process = None if pd.isna(parent) else int(parent)
+        return values.get(process)
