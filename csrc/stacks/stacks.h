@@ -15,4 +15,8 @@ void lt_stacks_after_fork(void);
  * nothing to show. Takes no lock, calls neither malloc nor Python, and leaves errno alone. */
 uint64_t lt_stack_capture(void);
 
+/* Call before every munmap, muted or not. A finalizing interpreter unmaps the frames of its daemon
+ * threads, so this waits, for a bounded time, for captures that are still reading them. */
+void lt_stacks_before_unmap(uintptr_t address, size_t size);
+
 #endif
