@@ -1,0 +1,16 @@
+"""The kernel's view of a job, from /proc and the cgroup files. Nothing here raises when a process vanishes."""
+
+from leaktrace.record.kernel.memory import resident_bytes
+from leaktrace.record.kernel.probe import KernelProbe
+from leaktrace.record.kernel.processes import Stat, children, descendants, open_descriptors, read_command, read_stat
+
+__all__ = [
+    "KernelProbe",
+    "Stat",
+    "children",
+    "descendants",
+    "open_descriptors",
+    "read_command",
+    "read_stat",
+    "resident_bytes",
+]

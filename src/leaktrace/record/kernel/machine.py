@@ -1,0 +1,92 @@
+"""The limits that a job runs under, the use that counts against each, and the kernel's out-of-memory kills."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from leaktrace.record.kernel.cgroup import Cgroup, find_cgroup
+from leaktrace.record.kernel.files import field, read, read_number, total
+from leaktrace.record.kernel.processes import read_stat
+
+LIMITS_INTERVAL = 1.0  # seconds
+
+
+class Machine:
+    def __init__(self, emit: Callable[..., object], proc: str) -> None:
+        self._emit, self._proc = emit, proc
+        self._limits: dict[str, int | None] = {}
+        self._limits_due = float("-inf")
+        self._membership = b""
+        self._cgroup: Cgroup | None = None
+        self._kills: int | None = None
+        self._shm_device: int | None = None
+        self._use: dict[str, int] = {}
+        self._enter(read(f"{proc}/self/cgroup"))  # the job began where the collector did
+
+    def read(self, pid: int, now: float) -> dict[str, int]:
+        self._note_kills()
+        self._follow(pid)
+        if now >= self._limits_due:
+            self._limits_due = now + LIMITS_INTERVAL
+            self._set_limit("cgroup", self._cgroup.limit() if self._cgroup else None)
+            self._set_limit("maps", read_number(f"{self._proc}/sys/vm/max_map_count"))
+        if self._cgroup and (use := self._cgroup.use()) is not None:
+            self._use["cgroup"] = use
+        self._read_host()
+        self._read_shm(pid)
+        return dict(self._use)
+
+    def _follow(self, pid: int) -> None:
+        membership = read(f"{self._proc}/{pid}/cgroup")
+        if membership and membership != self._membership:
+            # Version 1 shows a process that is exiting as a member of the root.
+            stat = read_stat(pid, self._proc)
+            if stat and not stat.exiting:
+                self._enter(membership)
+
+    def _enter(self, membership: bytes) -> None:
+        self._membership = membership
+        self._cgroup = find_cgroup(membership, read(f"{self._proc}/self/mountinfo"))
+        self._kills = self._count_kills()[1]
+        self._limits_due = float("-inf")
+
+    def _count_kills(self) -> tuple[str, int | None]:
+        # The group's own count is the better evidence: the host's also rises for other people's jobs.
+        kills = self._cgroup.kills() if self._cgroup else None
+        if kills is not None:
+            return "cgroup" if self._limits.get("cgroup") else "host", kills
+        return "host", None if self._cgroup else field(read(f"{self._proc}/vmstat"), b"oom_kill")
+
+    def _note_kills(self) -> None:
+        source, kills = self._count_kills()
+        if kills is not None and self._kills is not None and kills > self._kills:
+            self._emit("oom_kill", source=source, kills=kills - self._kills)
+        self._kills = kills
+
+    def _read_host(self) -> None:
+        meminfo = read(f"{self._proc}/meminfo")
+        size, available = field(meminfo, b"MemTotal:"), field(meminfo, b"MemAvailable:")
+        if available is None:
+            available = total(meminfo, b"MemFree:", b"Active(file):", b"Inactive(file):", b"SReclaimable:")
+        if size:
+            self._set_limit("host", size)
+            self._use["host"] = max(0, size - available)
+
+    def _read_shm(self, pid: int) -> None:
+        # Once the process has gone, our own /dev/shm stands in only if it is the same one.
+        for path, must_match in ((f"{self._proc}/{pid}/root/dev/shm", False), ("/dev/shm", True)):
+            try:
+                device, space = os.stat(path).st_dev, os.statvfs(path)
+            except OSError:
+                continue
+            if not must_match or self._shm_device in (None, device):
+                self._shm_device = device
+                self._set_limit("dev-shm", space.f_blocks * space.f_frsize or None)
+                self._use["dev-shm"] = (space.f_blocks - space.f_bfree) * space.f_frsize
+            return
+
+    def _set_limit(self, name: str, value: int | None) -> None:
+        if value != self._limits.get(name):
+            self._limits[name] = value
+            self._emit("limit", limit=name, value=value)

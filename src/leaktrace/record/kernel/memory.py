@@ -1,0 +1,101 @@
+"""One process's memory: the counters, which are cheap, and its share of its pages, for which the kernel walks them."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from leaktrace.record.kernel.files import PROC, field, read, total
+
+MAPPING = re.compile(rb"^([0-9a-f]+)-([0-9a-f]+) (\S{4}) \S+ \S+ \d+ *(.*)\n((?:[A-Z].*\n)*)", re.MULTILINE)
+SHARED_MEMORY = (b"/dev/shm/", b"/run/shm/", b"/memfd:", b"/SYSV", b"/dev/zero", b"[anon_shmem:")
+
+
+class Counters(NamedTuple):
+    """Resident bytes that the process maps, whoever else maps them too."""
+
+    anonymous: int
+    shared: int | None  # before Linux 4.5 it is counted in `file`
+    file: int
+    locked: int
+    swapped: int
+
+
+class Shares(NamedTuple):
+    """Each page divided among the processes that map it."""
+
+    anonymous: int
+    shared: int
+    private: int
+    maps: int
+
+
+def read_counters(pid: int, page_size: int, proc: str = PROC) -> Counters | None:
+    """None if the process is gone or has released its memory."""
+    status = read(f"{proc}/{pid}/status")
+    if b"\nVmRSS:" not in status:
+        return None
+    locked, swapped = total(status, b"VmLck:"), total(status, b"VmSwap:")
+    anonymous = field(status, b"RssAnon:")
+    if anonymous is not None:
+        return Counters(anonymous, total(status, b"RssShmem:"), total(status, b"RssFile:"), locked, swapped)
+    pages = read(f"{proc}/{pid}/statm").split()
+    if len(pages) < 3:
+        return None
+    resident, file = int(pages[1]) * page_size, int(pages[2]) * page_size
+    return Counters(resident - file, None, file, locked, swapped)
+
+
+def has_split_rollup(proc: str = PROC) -> bool:
+    """smaps_rollup came in Linux 4.14, and its split by kind of page in 5.3."""
+    return b"Pss_Anon:" in read(f"{proc}/self/smaps_rollup")
+
+
+def shares_from_rollup(pid: int, proc: str = PROC) -> Shares | None:
+    rollup = read(f"{proc}/{pid}/smaps_rollup")
+    maps = read(f"{proc}/{pid}/maps").count(b"\n")
+    if not rollup or not maps:
+        return None
+    return Shares(total(rollup, b"Pss_Anon:"), total(rollup, b"Pss_Shmem:"), total(rollup, b"Private_Dirty:"), maps)
+
+
+def shares_from_smaps(pid: int, proc: str = PROC) -> Shares | None:
+    anonymous = shared = private = maps = 0
+    for _, _, permissions, name, fields in _mappings(pid, proc):
+        maps += 1
+        resident = field(fields, b"Rss:")
+        if not resident:
+            continue
+        share, own = total(fields, b"Pss:"), total(fields, b"Anonymous:")
+        private += total(fields, b"Private_Dirty:")
+        # A private mapping of a file holds both kinds of page, and only their joint share is given.
+        anonymous += share * own // resident
+        if permissions.endswith(b"s") and name.startswith(SHARED_MEMORY):
+            shared += share
+    return Shares(anonymous, shared, private, maps) if maps else None
+
+
+def resident_bytes(pid: int, ranges: Iterable[tuple[int, int]], proc: str = PROC) -> list[int] | None:
+    """How much of each (address, size) is resident or swapped out. As slow as reading smaps.
+
+    The kernel merges neighbouring mappings and counts only the whole, so a part gets its share by length.
+    """
+    mappings = [
+        (int(start, 16), int(end, 16), total(fields, b"Rss:", b"Swap:"))
+        for start, end, _, _, fields in _mappings(pid, proc)
+    ]
+    if not mappings:
+        return None
+    ends = [end for _, end, _ in mappings]
+
+    def resident(low: int, high: int) -> int:
+        overlapping = mappings[bisect.bisect_right(ends, low) : bisect.bisect_left(ends, high) + 1]
+        return sum(used * max(0, min(end, high) - max(start, low)) // (end - start) for start, end, used in overlapping)
+
+    return [resident(address, address + size) for address, size in ranges]
+
+
+def _mappings(pid: int, proc: str) -> Iterator[tuple[bytes, ...]]:
+    return (match.groups() for match in MAPPING.finditer(read(f"{proc}/{pid}/smaps")))

@@ -1,0 +1,118 @@
+"""The collector's probe: the kernel's view of each process and of the machine, at a bounded cost."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from leaktrace.record.kernel import memory, processes
+from leaktrace.record.kernel.files import PROC
+from leaktrace.record.kernel.machine import Machine
+from leaktrace.record.kernel.memory import Counters, Shares
+from leaktrace.record.kernel.pacing import Pacer
+
+
+class Estimate:
+    """A process's shares: as last read, and since then moved by the change in its counters."""
+
+    def __init__(self, counters: Counters, shares: Shares, sweep: int, forked_from: int | None) -> None:
+        self.counters, self.shares, self.sweep, self.forked_from = counters, shares, sweep, forked_from
+
+    def carry_forward(self, counters: Counters) -> None:
+        before, shares = self.counters, self.shares
+        growth = counters.anonymous - before.anonymous
+        shared = shares.shared
+        if counters.shared is not None and before.shared is not None:
+            shared = _clamp(shared + counters.shared - before.shared, counters.shared)
+        anonymous = _clamp(shares.anonymous + growth, counters.anonymous)
+        self.counters = counters
+        self.shares = Shares(anonymous, shared, max(0, shares.private + growth), shares.maps)
+
+    def resources(self) -> dict[str, int]:
+        counters, shares = self.counters, self.shares
+        return {
+            "anonymous": shares.anonymous,
+            "shared": shares.shared,
+            "anonymous-rss": counters.anonymous,
+            "private": shares.private,
+            "file-backed": max(0, counters.file - shares.shared) if counters.shared is None else counters.file,
+            "locked": counters.locked,
+            "swapped": counters.swapped,
+            "maps": shares.maps,
+        }
+
+
+class KernelProbe:
+    """`emit(kind, **fields)` writes a fact. `now` is in seconds, and the same for all calls of one tick."""
+
+    def __init__(
+        self,
+        emit: Callable[..., object],
+        proc: str = PROC,
+        page_size: int | None = None,
+        cost_clock: Callable[[], float] = time.thread_time,
+    ) -> None:
+        self._proc, self._cost_clock = proc, cost_clock
+        self._page_size = page_size or os.sysconf("SC_PAGE_SIZE")
+        self._read_shares = memory.shares_from_rollup if memory.has_split_rollup(proc) else memory.shares_from_smaps
+        self._machine = Machine(emit, proc)
+        self._pacer = Pacer()
+        self._estimates: dict[int, Estimate] = {}
+
+    def read_process(self, pid: int, now: float) -> dict[str, int] | None:
+        """Its kernel's-view resources, or None if it has gone or is a zombie."""
+        self._pacer.advance(now)
+        counters = memory.read_counters(pid, self._page_size, self._proc)
+        if counters is None:
+            self.forget(pid)
+            return None
+        if self._has_left_its_fork(pid, counters):
+            self.forget(pid)
+        if pid not in self._estimates:
+            self._estimates[pid] = self._first_estimate(pid, counters)
+        estimate = self._estimates[pid]
+        estimate.carry_forward(counters)
+        if self._pacer.is_due(estimate.sweep):
+            began = self._cost_clock()
+            estimate.shares = self._read_shares(pid, self._proc) or estimate.shares
+            estimate.sweep = self._pacer.sweep
+            self._pacer.spend(self._cost_clock() - began)
+        return estimate.resources()
+
+    def read_machine(self, pid: int, now: float) -> dict[str, int]:
+        """The use of `cgroup`, `host` and `dev-shm` as `pid` sees them, or last saw them. Emits facts."""
+        return self._machine.read(pid, now)
+
+    def descriptor_limit(self, pid: int) -> int | None:
+        return processes.descriptor_limit(pid, self._proc)
+
+    def forget(self, pid: int) -> None:
+        """For a process that has ended or called exec. Its part of the pages that it shared returns to its parent."""
+        gone = self._estimates.pop(pid, None)
+        parent = self._estimates.get(gone.forked_from or 0) if gone else None
+        if gone and parent:
+            returned = max(0, gone.shares.anonymous - gone.shares.private)
+            anonymous = _clamp(parent.shares.anonymous + returned, parent.counters.anonymous)
+            parent.shares = parent.shares._replace(anonymous=anonymous)
+
+    def _first_estimate(self, pid: int, counters: Counters) -> Estimate:
+        stat = processes.read_stat(pid, self._proc)
+        if stat and stat.forked:
+            # Until the next sweep, the pages that it was born with are still counted in its parent.
+            parent = self._estimates.get(stat.ppid)
+            shares = Shares(0, 0, 0, parent.shares.maps if parent else 0)
+            return Estimate(counters, shares, self._pacer.joins(), stat.ppid)
+        shares = Shares(counters.anonymous, counters.shared or 0, counters.anonymous, 0)
+        return Estimate(counters, shares, self._pacer.joins(), None)
+
+    def _has_left_its_fork(self, pid: int, counters: Counters) -> bool:
+        estimate = self._estimates.get(pid)
+        if not estimate or estimate.forked_from is None or counters.anonymous >= estimate.counters.anonymous // 2:
+            return False
+        stat = processes.read_stat(pid, self._proc)
+        return stat is not None and not stat.forked
+
+
+def _clamp(value: int, most: int) -> int:
+    return max(0, min(value, most))
