@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import signal
 import sys
 
 from leaktrace.errors import LeaktraceError
+from leaktrace.version import VERSION
 
 # Each is a module of this package with `main(argv: list[str]) -> int`.
 VERBS = {
@@ -24,30 +26,31 @@ VERBS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
-    if not words:
-        print(overview(), file=sys.stderr)
-        return 2
-    if words[0] in ("-h", "--help"):
-        print(overview())
-        return 0
-    if words[0] == "--version":
-        from leaktrace.record.job import version
-
-        print(f"leaktrace {version()}")
-        return 0
-    verb, arguments = (words[0], words[1:]) if words[0] in VERBS else ("run", words)
     try:
-        return int(importlib.import_module(f"leaktrace.cli.{verb}").main(arguments))
+        status = dispatch(sys.argv[1:] if argv is None else argv)
+        if sys.stdout:
+            sys.stdout.flush()
+        return status
     except LeaktraceError as error:
-        print(f"leaktrace: {printable(str(error))}", file=sys.stderr)
+        say(str(error))
         return error.status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 128 + signal.SIGPIPE
+
+
+def dispatch(words: list[str]) -> int:
+    if not words:
+        print(overview(), file=sys.stderr)
+        return 2
+    if words[0] in ("-h", "--help", "--version"):
+        print(f"leaktrace {VERSION}" if words[0] == "--version" else overview())
+        return 0
+    verb, arguments = (words[0], words[1:]) if words[0] in VERBS else ("run", words)
+    return int(importlib.import_module(f"leaktrace.cli.{verb}").main(arguments))
 
 
 def overview() -> str:
@@ -62,6 +65,9 @@ def overview() -> str:
     )
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would obey."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+def say(message: str) -> None:
+    """Prints one line on stderr, with nothing in it that a terminal would obey. A broken stderr is no error."""
+    line = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in message)
+    if sys.stderr:
+        with contextlib.suppress(OSError):
+            print(f"leaktrace: {line}", file=sys.stderr, flush=True)

@@ -1,0 +1,111 @@
+"""Names and opens the trace's file, without harm to what is already there."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import itertools
+import os
+import re
+import stat
+import time
+from collections.abc import Mapping
+
+from leaktrace.errors import LeaktraceError
+from leaktrace.trace.container import MAGIC
+
+DEFAULT_NAME = "leaktrace-{time}-{host}-{pid}"
+SUFFIX = ".ltrace"
+RANK_VARIABLES = (
+    "RANK",
+    "PADDLE_TRAINER_ID",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "SLURM_PROCID",
+    "NODE_RANK",
+    "JOB_COMPLETION_INDEX",
+)
+SINKS = (os.makedev(1, 3), os.makedev(1, 7))  # /dev/null and /dev/full, which hold nothing to lose
+
+
+class Output:
+    """The trace's file, open and locked. An earlier trace in it stays whole until `begin`."""
+
+    def __init__(self, requested: str | None, environment: Mapping[str, str]) -> None:
+        self.path = expand(requested or "", environment)
+        self._created = True
+        try:
+            if not self.path or self.path.endswith("/") or os.path.isdir(self.path):
+                self._create_unique(os.path.join(self.path, expand(DEFAULT_NAME, environment)))
+            else:
+                self._open_named()
+        except OSError as error:
+            raise LeaktraceError(
+                f"cannot write the trace to {self.path}: {error.strerror}. Name another place with -o"
+            ) from None
+        try:
+            self._lock()
+            self._refuse_other_content()
+        except LeaktraceError:
+            os.close(self.descriptor)
+            raise
+        self.path = os.path.abspath(self.path)
+
+    def begin(self) -> None:
+        if os.fstat(self.descriptor).st_size:
+            os.ftruncate(self.descriptor, 0)
+
+    def discard(self) -> None:
+        """For a job that never started."""
+        if self._created:
+            with contextlib.suppress(OSError):
+                os.unlink(self.path)
+
+    def _create(self) -> None:
+        self.descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+
+    def _create_unique(self, stem: str) -> None:
+        # Containers can share a host name, a pid and a second. O_EXCL decides between them, on NFS too.
+        for attempt in itertools.count(1):
+            self.path = stem + (f"-{attempt}" if attempt > 1 else "") + SUFFIX
+            with contextlib.suppress(FileExistsError):
+                return self._create()
+
+    def _open_named(self) -> None:
+        try:
+            self._create()
+        except FileExistsError:
+            self._created = False
+            found = os.stat(self.path)
+            if not stat.S_ISREG(found.st_mode) and not (stat.S_ISCHR(found.st_mode) and found.st_rdev in SINKS):
+                raise LeaktraceError(f"{self.path} is not a regular file. Name another with -o") from None
+            self.descriptor = os.open(self.path, os.O_RDWR)
+
+    def _lock(self) -> None:
+        if not stat.S_ISREG(os.fstat(self.descriptor).st_mode):
+            return
+        try:
+            fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            # Any other error is from a cluster's file system that has no locks.
+            if error.errno == errno.EWOULDBLOCK:
+                raise LeaktraceError(
+                    f"another leaktrace is writing {self.path}. Give -o a folder, or a name with {{host}} or {{rank}}"
+                ) from None
+
+    def _refuse_other_content(self) -> None:
+        if os.fstat(self.descriptor).st_size and os.pread(self.descriptor, len(MAGIC), 0) != MAGIC:
+            raise LeaktraceError(f"{self.path} exists and is not a trace, so it is left alone. Name another with -o")
+
+
+def expand(template: str, environment: Mapping[str, str]) -> str:
+    """Fills in `{host}`, `{pid}`, `{time}` and `{rank}`. Other braces are part of the name."""
+    values = {
+        "host": os.uname().nodename,
+        "pid": str(os.getpid()),
+        "time": time.strftime("%Y%m%d-%H%M%S"),
+        "rank": next((environment[name] for name in RANK_VARIABLES if environment.get(name)), "0"),
+    }
+    return re.sub(r"\{(host|pid|time|rank)\}", lambda match: values[match[1]].replace("/", "_"), template)

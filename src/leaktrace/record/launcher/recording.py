@@ -1,0 +1,165 @@
+"""One traced job, from its start to its finished trace."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from leaktrace.errors import LeaktraceError
+from leaktrace.record.launcher import environment, program
+from leaktrace.record.launcher.collector_link import CollectorLink
+from leaktrace.record.launcher.output import Output
+from leaktrace.record.launcher.settings import DEFAULT_SAMPLE_BYTES, Settings
+from leaktrace.version import VERSION
+
+LARGEST_BACKLOG = (1 << 31) - 1  # the kernel lowers it to net.core.somaxconn
+GRACE = 3.0  # seconds for an interrupted job to end, before each harsher signal
+
+
+class Outcome(NamedTuple):
+    path: str
+    status: int  # negative for a signal
+    problems: list[str]
+
+
+class Recording:
+    """Starts a job. The caller waits for `job`, then calls `ended` and `finish`.
+
+    It touches no signal handler and runs no Python after a fork, so any thread may use it.
+    Bad input raises before anything is started or overwritten.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        settings: Settings,
+        *,
+        output: str | None,
+        env: Mapping[str, str],
+        cwd: str | None = None,
+        **popen: Any,
+    ) -> None:
+        settings.check()
+        if not command:
+            raise LeaktraceError("no command to trace. Try: leaktrace python train.py")
+        if cwd is not None and not os.path.isdir(cwd):
+            raise LeaktraceError(f"cannot run in {cwd}: it is not a folder")
+        env = environment.untraced(env)
+        folder = _absolute(cwd or ".")
+        path = program.find(command[0], env, folder if cwd else "")
+        self.warning = program.why_untraceable(path)
+        self._problems: list[str] = []
+        self._collector: CollectorLink | None = None
+
+        with contextlib.ExitStack() as until_started, contextlib.ExitStack() as on_failure:
+            package = on_failure.enter_context(environment.preloadable_package())
+            listener, socket_name = _listen()
+            until_started.enter_context(listener)
+            file = Output(output, env)
+            until_started.callback(os.close, file.descriptor)
+            self.path = file.path
+
+            # The job goes first. Its processes wait in the listener's backlog, so it loses nothing.
+            started = {"started": time.time(), "clock": time.monotonic_ns()}
+            try:
+                variables = environment.traced(env, settings, package, socket_name)
+                self.job = program.start(path, command, env=variables, cwd=cwd, **popen)
+            except BaseException:
+                file.discard()
+                raise
+            self._until_finished = on_failure.pop_all()
+            self._start_collector(listener, file, {**_describe(command, folder, settings, env), **started})
+
+    def ended(self, status: int) -> None:
+        if self._collector:
+            self._collector.tell(exit=status)
+
+    def finish(self) -> list[str]:
+        """Waits for the trace to be complete, and returns a line for each thing that went wrong."""
+        with self._until_finished:
+            return self._problems + (self._collector.finish() if self._collector else [])
+
+    def reaped(self, pid: int, status: int) -> None:
+        """For a caller that waits for any child, and so may be handed the collector."""
+        for process in (self.job, self._collector and self._collector.process):
+            if process and process.pid == pid and process.returncode is None:
+                process.returncode = status
+
+    def _start_collector(self, listener: socket.socket, file: Output, job: dict[str, Any]) -> None:
+        try:
+            file.begin()
+            self._collector = CollectorLink(listener, file.descriptor, job)
+            self._collector.tell(pid=self.job.pid)
+        except OSError as error:
+            self._problems.append(f"the collector could not start, so the job ran untraced: {error}")
+
+
+def record(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    output: str | os.PathLike[str] | None = None,
+    sample_bytes: int = DEFAULT_SAMPLE_BYTES,
+    native: bool = True,
+    epoch_at: str | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Outcome:
+    """Traces `command` to its end. If the caller is interrupted, the job is ended and its trace finished."""
+    if isinstance(command, (str, bytes)):
+        raise LeaktraceError(f"the command must be a list of words, such as ['python', 'train.py'], not {command!r}")
+    recording = Recording(
+        [os.fsdecode(word) for word in command],
+        Settings(sample_bytes, native, epoch_at),
+        output=None if output is None else os.fspath(output),
+        env=os.environ if env is None else env,
+        cwd=None if cwd is None else os.fspath(cwd),
+    )
+    try:
+        recording.job.wait()
+    finally:
+        status = _end(recording.job)
+        recording.ended(status)
+        problems = recording.finish()
+    return Outcome(recording.path, status, [recording.warning, *problems] if recording.warning else problems)
+
+
+def _end(job: subprocess.Popen[bytes]) -> int:
+    # A notebook's interrupt and Ctrl-C reach the job too, so it first gets time to act on those.
+    for harsher in (job.terminate, job.kill):
+        with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            return job.wait(GRACE)
+        harsher()
+    return job.wait()
+
+
+def _absolute(folder: str) -> str:
+    try:
+        return os.path.abspath(folder)
+    except FileNotFoundError:  # the working directory was removed, which need not stop a job
+        return folder
+
+
+def _listen() -> tuple[socket.socket, str]:
+    name = f"leaktrace-{os.urandom(12).hex()}"
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    listener.bind("\0" + name)
+    listener.listen(LARGEST_BACKLOG)
+    return listener, name
+
+
+def _describe(command: Sequence[str], cwd: str, settings: Settings, env: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "host": os.uname().nodename,
+        "command": list(command),
+        "cwd": cwd,
+        "sample_bytes": settings.sample_bytes,
+        "native": settings.native,
+        "page_size": os.sysconf("SC_PAGE_SIZE"),
+        "version": VERSION,
+        "environment": environment.worth_keeping(env),
+    }
