@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.interpreters import VERSIONS, interpreter, tool
+from support.environments import VERSIONS
+from support.interpreters import interpreter, tool
 from support.running import LEAKTRACE, Running
 
 

@@ -11,7 +11,6 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 ENVS = Path(os.environ.get("LEAKTRACE_TEST_ENVS") or CHECKOUT / ".envs").absolute()
-VERSIONS = ("3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
 
 
 def missing(what: str) -> NoReturn:

@@ -1,0 +1,90 @@
+"""Builds the environments that the tests use, in the folder given. Standard library only: tests/run starts here.
+
+An interpreter comes from pyenv, from PATH or from conda-forge. Where there is none, the tests that need it skip.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+VERSIONS = ("3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
+# Name: the Python version and its packages. The slowest to install come first.
+ENVIRONMENTS = {
+    "current": ("3.11", ["paddlepaddle==3.3.1", "torch==2.13.0", "setuptools"]),
+    "old-paddle": ("3.10", ["paddlepaddle==2.6.2", "numpy<2", "setuptools"]),
+    **{version: (version, ["numpy"]) for version in VERSIONS},
+}
+SYSROOT = ("sysroot-2.17", "sysroot_linux-64=2.17")
+CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+
+
+def run(*command: object) -> None:
+    words = [str(word) for word in command]
+    subprocess.run(words, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def find_python(version: str) -> str | None:
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    candidates = [*sorted(pyenv.glob(f"versions/{version}.*/bin/python")), shutil.which(f"python{version}")]
+    for python in filter(None, candidates):
+        # A pyenv shim is on PATH even for a version that it will not run.
+        if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
+            return str(python)
+    return None
+
+
+def from_conda_forge(folder: Path, *packages: str) -> None:
+    if not CONDA:
+        raise LookupError(f"{packages[0]} is not on this machine, and there is no micromamba to install it")
+    run(CONDA, "create", "--yes", "--prefix", folder, "--override-channels", "--channel", "conda-forge", *packages)
+
+
+def build_environment(folder: Path, version: str, *packages: str) -> None:
+    if python := find_python(version):
+        run(python, "-m", "venv", folder)
+    else:
+        from_conda_forge(folder, f"python={version}", "pip")
+    run(folder / "bin/python", "-m", "pip", "install", "--no-compile", "--prefer-binary", *packages)
+
+
+def ensure(folder: Path, build, *wanted: str) -> bool:
+    """Builds `folder` unless it already holds what is wanted. A link is the developer's own, and is left alone."""
+    stamp = folder / ".built"
+    if folder.is_symlink() or (stamp.exists() and stamp.read_text() == repr(wanted)):
+        return True
+    print(f"building {folder}", flush=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        build(folder, *wanted)
+    except (LookupError, subprocess.CalledProcessError) as error:
+        print(f"no {folder.name}: {getattr(error, 'output', error)}", file=sys.stderr)
+        shutil.rmtree(folder, ignore_errors=True)
+        return False
+    stamp.write_text(repr(wanted))
+    return True
+
+
+def main(root: Path) -> int:
+    root.mkdir(parents=True, exist_ok=True)
+    jobs = [
+        partial(ensure, root / name, build_environment, version, *packages)
+        for name, (version, packages) in ENVIRONMENTS.items()
+    ]
+    jobs.append(partial(ensure, root / SYSROOT[0], from_conda_forge, SYSROOT[1]))
+    if not ensure(
+        root / "dev", lambda folder, python: run(python, "-m", "venv", folder), os.path.realpath(sys.executable)
+    ):
+        return 1
+    with ThreadPoolExecutor(3) as pool:
+        built = list(pool.map(lambda job: job(), jobs))
+    return int(os.environ.get("CI") == "true" and not all(built))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).absolute()))
