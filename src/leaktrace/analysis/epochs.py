@@ -1,0 +1,174 @@
+"""The job's schedule: which epoch and phase each process was in at each moment."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from leaktrace.analysis.passes import OTHER, Pass, epoch_starts, find_passes, script_ends
+from leaktrace.errors import LeaktraceError
+from leaktrace.trace.recording import Recording
+
+NO_EPOCH = -1
+
+Span = tuple[float, float, str]  # start, end, phase
+
+
+@dataclass(frozen=True)
+class Course:
+    """The epochs and phases of one process that iterates loaders or sets marks."""
+
+    numbers: np.ndarray  # of its epochs
+    starts: np.ndarray
+    end: float  # of its last epoch
+    marked: bool  # the user said where epochs begin
+    passes: list[Pass]
+    user_phases: list[Span]
+
+    @cached_property
+    def stretches(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The times at which the epoch or the phase changes, from minus infinity, with the new epoch and phase."""
+        spans = [(one.start, one.end, one.phase) for one in self.passes] + self.user_phases
+        edges = [edge for start, end, _ in spans for edge in (start, end)]
+        times = np.unique([-np.inf, *self.starts, self.end, *edges])
+        phases = np.full(len(times), OTHER, dtype=object)
+        # Later spans lie inside earlier ones, and the user's come last of all, so each paints over the rest.
+        for start, end, phase in spans:
+            phases[np.searchsorted(times, start) : np.searchsorted(times, end)] = phase
+        epochs = np.append(NO_EPOCH, self.numbers)[np.searchsorted(self.starts, times, side="right")]
+        epochs[times >= self.end] = NO_EPOCH
+        changed = np.append(True, (epochs[1:] != epochs[:-1]) | (phases[1:] != phases[:-1]))
+        return times[changed], epochs[changed], phases[changed]
+
+
+class Schedule:
+    """Epochs and phases. A process without its own takes those of its nearest ancestor that has some."""
+
+    def __init__(self, recording: Recording, courses: dict[int, Course]) -> None:
+        self._recording = recording
+        self.courses = courses
+        with_epochs = [process for process, course in courses.items() if len(course.starts)]
+        # The process whose epochs stand for the job's.
+        self.leader = min(with_epochs, key=lambda process: (-courses[process].numbers[-1], process), default=None)
+
+    @property
+    def epochs(self) -> int:
+        """How many epochs the job began."""
+        return 0 if self.leader is None else int(self.courses[self.leader].numbers[-1]) + 1
+
+    def frame(self) -> pd.DataFrame:
+        """One row for each stretch of a phase in each process that has its own: process, epoch, phase, start, end."""
+        rows = []
+        for process, course in sorted(self.courses.items()):
+            times, epochs, phases = course.stretches
+            stretches = zip(epochs, phases, times, times[1:])
+            rows += [(process, *row) for row in stretches if row[0] != NO_EPOCH or row[1] != OTHER]
+        types = {"process": "int64", "epoch": "int64", "phase": "object", "start": "float64", "end": "float64"}
+        return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+    def locate(self, processes: ArrayLike, times: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The epoch (`NO_EPOCH` outside any) and the phase of each process at the time beside it."""
+        processes, times = np.broadcast_arrays(np.asarray(processes, dtype=np.int64), np.asarray(times, dtype=float))
+        epochs, phases = np.full(times.shape, NO_EPOCH), np.full(times.shape, OTHER, dtype=object)
+        owners = self.owners[processes]
+        for owner, course in self.courses.items():
+            rows = owners == owner
+            edges, own_epochs, own_phases = course.stretches
+            index = np.searchsorted(edges, times[rows], side="right") - 1
+            epochs[rows], phases[rows] = own_epochs[index], own_phases[index]
+        if self.leader is not None:
+            rows = owners < 0
+            edges, own_epochs, _ = self.courses[self.leader].stretches
+            epochs[rows] = own_epochs[np.searchsorted(edges, times[rows], side="right") - 1]
+        return epochs, phases
+
+    def phase_of(self, labels: ArrayLike) -> np.ndarray:
+        """The phase in which blocks with these labels were allocated."""
+        codes, distinct = pd.factorize(np.asarray(labels))
+        return np.array([self._label_phases.get(int(label), OTHER) for label in distinct], dtype=object)[codes]
+
+    def epoch_end(self, epoch: int) -> float:
+        """When an epoch ended: at the start of the next, or at the end of the last pass."""
+        if self.leader is None:
+            raise LeaktraceError("this trace has no epochs; mark them with --epoch-at or leaktrace.epoch()")
+        if not 0 <= epoch < self.epochs:
+            raise LeaktraceError(f"there is no epoch {epoch}: this trace has epochs 0 to {self.epochs - 1}")
+        course = self.courses[self.leader]
+        return float(np.append(course.starts, course.end)[np.searchsorted(course.numbers, epoch, side="right")])
+
+    def last_pass_end(self, process: int) -> float | None:
+        """The end of the last pass that the process made or served."""
+        course = self.courses.get(int(self.owners[process]))
+        return max((one.end for one in course.passes), default=None) if course else None
+
+    def role(self, process: int) -> str:
+        return str(self._recording.processes.role.iat[process])
+
+    def rank(self, process: int) -> int | None:
+        rank = self._recording.processes["rank"].iat[process]
+        return None if pd.isna(rank) else int(rank)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each process, the one whose course it follows, or -1."""
+        parents = self._recording.processes.parent.fillna(-1).to_numpy(dtype=np.int64)
+        owners = np.arange(len(parents))
+        has_course = np.isin(owners, list(self.courses))
+        for _ in parents:
+            climbing = (owners >= 0) & ~has_course[owners]
+            if not climbing.any():
+                break
+            owners[climbing] = parents[owners[climbing]]
+        return owners
+
+    @cached_property
+    def _label_phases(self) -> dict[int, str]:
+        seconds: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for course in self.courses.values():
+            for one in course.passes:
+                seconds[one.label][one.phase] += one.end - one.start
+        phases = {label: max(spent, key=spent.__getitem__) for label, spent in seconds.items()}
+        named = (fact for fact in self._recording.facts_of("label") if fact.get("phase") is not None)
+        return phases | {fact["label"]: fact["phase"] for fact in named}
+
+
+def find_schedule(recording: Recording) -> Schedule:
+    """Work out epochs and phases from passes over loaders and from the user's marks."""
+    passes, ends = find_passes(recording), script_ends(recording)
+    user_phases = _user_phases(recording, ends)
+    marks = defaultdict(list)
+    for fact in recording.facts_of("epoch"):
+        marks[fact["process"]].append((fact["number"], fact["time"]))
+    courses = {}
+    roles = recording.processes.role.to_numpy()
+    for process in sorted({*passes, *marks, *user_phases}):
+        # A worker takes the epoch and phase of the pass that it serves, even if its dataset runs a loader of its own.
+        if roles[process] == "worker":
+            continue
+        own = passes.get(process, [])
+        epochs = marks.get(process) or epoch_starts(own)
+        numbers, starts = np.array([n for n, _ in epochs], dtype=np.int64), np.array([start for _, start in epochs])
+        marked = process in marks
+        end = ends[process] if marked or not own else max(one.end for one in own)
+        courses[process] = Course(numbers, starts, end, marked, own, user_phases.get(process, []))
+    return Schedule(recording, courses)
+
+
+def _user_phases(recording: Recording, ends: list[float]) -> dict[int, list[Span]]:
+    facts = sorted(recording.facts_of("phase_start") + recording.facts_of("phase_end"), key=lambda fact: fact["time"])
+    spans = defaultdict(list)
+    opened = defaultdict(list)
+    for fact in facts:
+        process, phase = fact["process"], fact["phase"]
+        if fact["kind"] == "phase_start":
+            opened[process, phase].append(fact["time"])
+        elif opened[process, phase]:
+            spans[process].append((opened[process, phase].pop(), fact["time"], phase))
+    for (process, phase), starts in opened.items():
+        spans[process] += [(start, max(start, ends[process]), phase) for start in starts]
+    return {process: sorted(own, key=lambda span: (span[0], -span[1])) for process, own in spans.items()}

@@ -1,0 +1,122 @@
+"""The agent's facts about loaders, joined into passes, and the epochs that the passes make."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from leaktrace.trace.recording import Fact, Recording
+
+TRAIN, EVAL, OTHER = "train", "eval", "other"
+
+
+@dataclass
+class Pass:
+    """One iteration over a loader."""
+
+    label: int
+    number: int  # earlier passes with this label; it skips where the agent thinned them
+    start: float
+    evaluating: bool
+    end: float = math.inf
+    how: str | None = None  # `exhausted`, `abandoned` or `failed`; None if its end was never seen
+    batches: int | None = None
+    trained: bool = False
+    phase: str = OTHER
+
+
+def find_passes(recording: Recording) -> dict[int, list[Pass]]:
+    """The passes of each process that made any, in order of their starts."""
+    passes: dict[tuple[int, int], Pass] = {}
+    for fact in recording.facts_of("pass_start"):
+        passes[_key(fact)] = Pass(fact["label"], fact.get("number", 0), fact["time"], bool(fact.get("evaluating")))
+    for fact in recording.facts_of("pass_trains"):
+        if _key(fact) in passes:
+            passes[_key(fact)].trained = True
+    for fact in recording.facts_of("pass_end"):
+        if one := passes.get(_key(fact)):
+            one.end = max(one.start, fact["time"] - (fact.get("idle") or 0.0))
+            one.how, one.batches = fact.get("how"), fact.get("batches")
+            one.trained |= bool(fact.get("trained"))
+    by_process = defaultdict(list)
+    for (process, _), one in passes.items():
+        by_process[process].append(one)
+    ends = script_ends(recording)
+    for process, own in by_process.items():
+        _close_unended(own, ends[process])
+        _name_phases(own)
+    return dict(by_process)
+
+
+def script_ends(recording: Recording) -> list[float]:
+    """For each process, the last moment at which it can have been at work."""
+    ends = recording.processes.end.fillna(recording.duration).tolist()
+    for fact in recording.facts_of("script_end"):
+        ends[fact["process"]] = fact["time"]
+    return ends
+
+
+def epoch_starts(passes: list[Pass]) -> list[tuple[int, float]]:
+    """The number and start of each epoch of one process.
+
+    One loader leads, so that loaders that are zipped, nested or take turns make one epoch. The lead passes on when
+    its loader is done for good and another still recurs, as between two stages of training.
+    """
+    candidates = _leading_passes(passes)
+    remaining = Counter(one.label for one in candidates)
+    skipped = _skipped_before(passes)
+    starts: list[tuple[int, float]] = []
+    lead = None
+    for one in candidates:
+        remaining[one.label] -= 1
+        retired = lead is not None and not remaining[lead.label] and lead.end <= one.start
+        if lead is None:
+            starts.append((0, one.start))
+        elif one.label == lead.label:
+            starts.append((starts[-1][0] + 1 + skipped[id(one)] - skipped[id(lead)], one.start))
+        elif retired and remaining[one.label]:
+            starts.append((starts[-1][0] + 1, one.start))
+        else:
+            continue
+        lead = one
+    return starts
+
+
+def _key(fact: Fact) -> tuple[int, int]:
+    return fact["process"], fact["pass"]
+
+
+def _close_unended(passes: list[Pass], script_end: float) -> None:
+    next_start: dict[int, float] = {}
+    for one in reversed(passes):
+        if one.how is None:
+            one.end = max(one.start, next_start.get(one.label, script_end))
+        next_start[one.label] = one.start
+
+
+def _name_phases(passes: list[Pass]) -> None:
+    training = {one.label for one in passes if one.trained}
+    for one in passes:
+        # A pass that was cut off before its first step is taken to be like the others of its loader.
+        if one.trained or (one.how is None and one.label in training and not one.evaluating):
+            one.phase = TRAIN
+        elif one.evaluating or training:
+            one.phase = EVAL
+
+
+def _leading_passes(passes: list[Pass]) -> list[Pass]:
+    training = [one for one in passes if one.phase == TRAIN]
+    counts = Counter(one.label for one in passes)
+    return training or [one for one in passes if counts[one.label] > 1] or passes[:1]
+
+
+def _skipped_before(passes: list[Pass]) -> dict[int, int]:
+    """By each pass's id, how many earlier ones of its label the agent left out."""
+    seen: Counter[int] = Counter()
+    most: Counter[int] = Counter()
+    skipped = {}
+    for one in passes:
+        skipped[id(one)] = most[one.label] = max(most[one.label], one.number - seen[one.label])
+        seen[one.label] += 1
+    return skipped

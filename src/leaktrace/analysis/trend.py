@@ -1,0 +1,249 @@
+"""The leak test: does one series of floors rise, more than once, and is it still rising?
+
+The test looks at the series' *envelope*, the least floor from each round on, which is what was never given back. Noise
+is judged by the deepest *fall* of the series, and by its sampling error. docs/verdict.md gives the reasons.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+FEWEST_ROUNDS = 6
+
+_SIGMAS = 4.0  # of sampling error, that the whole rise must exceed
+_FALLS = 3.0  # times the deepest fall, likewise
+_FEWEST_MERGED = 8  # rounds that must remain when neighbours are merged
+_FEW_ROUNDS = 30  # up to here two steps can be all that a recurring leak has had time to show
+_SLOWING = 1.3  # a rate that falls by more than exp(this) over the run is of something that fills up
+_T_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)  # Student's t, by degrees of freedom
+
+
+@dataclass(frozen=True)
+class Series:
+    """Floors, their sampling variances, and the epoch or second at which each round starts."""
+
+    floors: np.ndarray
+    variances: np.ndarray
+    positions: np.ndarray
+
+    def take(self, rounds: np.ndarray | slice) -> Series:
+        return Series(self.floors[rounds], self.variances[rounds], self.positions[rounds])
+
+
+@dataclass(frozen=True)
+class Rise:
+    """A significant rise. Unless it is `certain`, it began too late or is slowing, and only a longer run can tell."""
+
+    certain: bool
+    first_round: int
+
+
+@dataclass(frozen=True)
+class Rate:
+    growth: float
+    low: float
+    high: float
+
+
+def warm_up_rounds(rounds: int) -> int:
+    return max(1, rounds // 10)
+
+
+def envelope(floors: np.ndarray) -> np.ndarray:
+    """The least floor from each round on."""
+    return np.minimum.accumulate(floors[..., ::-1], axis=-1)[..., ::-1]
+
+
+def deepest_fall(floors: np.ndarray) -> np.ndarray:
+    return (np.maximum.accumulate(floors, axis=-1) - floors).max(axis=-1)
+
+
+def lasting_gain(floors: np.ndarray) -> np.ndarray:
+    """How far the last floor is above the lowest one after warm-up."""
+    return floors[..., -1] - floors[..., warm_up_rounds(floors.shape[-1]) :].min(axis=-1)
+
+
+def may_rise(floors: np.ndarray, least: float | np.ndarray) -> np.ndarray:
+    """Which rows of a matrix of floors are worth `find_rise`."""
+    gain = lasting_gain(floors)
+    return (gain >= least) & (gain > deepest_fall(floors[..., _settled(floors.shape[-1]) :]))
+
+
+def find_rise(series: Series, least: float) -> Rise | None:
+    """Test one series. A rise of under `least` in all is none."""
+    rounds = len(series.floors)
+    if rounds < FEWEST_ROUNDS or not may_rise(series.floors, least):
+        return None
+    doubtful = None
+    for kept in _views(series.floors):
+        merged = series.take(kept)
+        for start in _starts(len(kept)):
+            rise = _test_from(merged, start, least)
+            if rise is None or (len(kept) < rounds and not _clears_its_past(series.floors, kept[rise.first_round])):
+                continue
+            rise = Rise(rise.certain, max(int(kept[rise.first_round]), warm_up_rounds(rounds)))
+            if rise.certain:
+                return rise
+            doubtful = doubtful or rise
+    return doubtful
+
+
+def fit_rate(series: Series, first_round: int) -> Rate:
+    """The growth for each unit of position from `first_round` on, with a 95% interval."""
+    part = series.take(slice(first_round, None))
+    floors, widths = part.floors, np.diff(part.positions)
+    steps = np.diff(floors)
+    gain = floors[-1] - floors[0]
+    if len(steps) >= 3 and deepest_fall(floors) > gain / 10:
+        growth, error = _least_squares(part.positions, floors)
+    else:
+        # Kept memory adds up, so its steps are independent and its floors are not: the best estimate is their mean.
+        steps = _without_outlier(steps)
+        growth = _mean_step(steps, part.positions)
+        spread = math.sqrt(((steps - growth * widths) ** 2).sum() / max(len(steps) - 1, 1))
+        error = spread * math.sqrt(len(steps)) / widths.sum()
+    sampling = math.sqrt(max(part.variances[-1] - part.variances[0], 0.0)) / widths.sum()
+    margin = max(_student(len(steps) - 1) * error, 1.96 * sampling)
+    return Rate(float(growth), float(max(growth - margin, 0.0)), float(growth + margin))
+
+
+def smallest_rate(positions: np.ndarray, least: float, sample_bytes: int) -> float:
+    """The least steady growth of small blocks, at a site of its own, that the test finds nine times in ten."""
+    start = warm_up_rounds(len(positions))
+    span, before = positions[-1] - positions[start], positions[start] - positions[0]
+    needed = max(least, _SIGMAS**2 * sample_bytes * (1 + 2 * before / span))
+    return float((needed + 4 * math.sqrt(needed * sample_bytes)) / span)
+
+
+def _settled(rounds: int) -> int:
+    """The round from which a fall always counts as noise. An earlier one may be the end of set-up."""
+    return min(max(2, rounds // 6), rounds - 1)
+
+
+def _views(floors: np.ndarray) -> list[np.ndarray]:
+    """All rounds, then the lowest of every 2, 4, 8...: a leak beneath a sawtooth shows in its troughs."""
+    rounds, width = len(floors), 2
+    views = [np.arange(rounds)]
+    while rounds // width >= _FEWEST_MERGED:
+        skipped = rounds % width
+        lowest = floors[skipped:].reshape(-1, width).argmin(axis=1)
+        views.append(skipped + width * np.arange(len(lowest)) + lowest)
+        width *= 2
+    return views
+
+
+def _starts(rounds: int) -> list[int]:
+    """Where warm-up may have ended. The later ones uncover a leak at a site that first filled a cache."""
+    starts = {warm_up_rounds(rounds), _settled(rounds), rounds // 3, rounds // 2}
+    return sorted(start for start in starts if rounds - start >= FEWEST_ROUNDS or start == warm_up_rounds(rounds))
+
+
+def _clears_its_past(floors: np.ndarray, first_round: int) -> bool:
+    """Merging hides noise, and few merged rounds can rise by chance, so the rise must also outgrow that noise."""
+    return bool(floors[-1] - floors[first_round] > 1.5 * deepest_fall(floors[_settled(len(floors)) :]))
+
+
+def _test_from(series: Series, start: int, least: float) -> Rise | None:
+    rounds = len(series.floors)
+    fall = float(deepest_fall(series.floors[min(start, _settled(rounds)) :]))
+    steps = np.diff(envelope(series.floors[start:]))
+    # One step proves nothing, however large, and in a long run neither do two.
+    rises = _capped(steps, 1 if rounds <= _FEW_ROUNDS else 2)
+    gain = rises.sum()
+    error = math.sqrt(series.variances[start] + series.variances[-1])
+    if steps.sum() < least or gain <= max(0.75 * least, _FALLS * fall, _SIGMAS * error * 0.9):
+        return None
+    if steps.sum() <= _SIGMAS * error:
+        return None
+    rising = np.flatnonzero(rises > max(gain / len(rises) / 4, min(fall / 2, rises.max() / 2)))
+    pause = int(np.diff(rising).max(initial=1))
+    onset = max(0, int(rising[0]) - pause + 1)
+    unit = max(series.variances[-1] - series.variances[start], 0.0) / steps.sum()
+    ending = _Ending.of(rises[onset:], series.positions[start + onset :], pause, unit)
+    quiet = len(rises) - 1 - rising[-1]
+    if ending.gain <= max(fall, 2 * ending.error) or quiet > max(pause + 1, rounds // 4):
+        return None
+    if _is_two_steps(steps, rises):
+        return _judge_two_steps(steps, start, rounds)
+    brief = _spread(rises) < min(max(3, rounds // 4), 12)
+    stalled = quiet > max(pause, rounds // 7) and fall < gain / len(rises)
+    if brief or stalled or ending.slowing(series.positions[-1] - series.positions[0]):
+        return Rise(False, start + onset) if ending.gain >= least and not (brief and quiet) else None
+    return Rise(True, start + onset)
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """The last part of a rise against the part before it."""
+
+    gain: float
+    error: float
+    width: float
+    earlier_gain: float
+    earlier_width: float
+
+    @classmethod
+    def of(cls, rises: np.ndarray, positions: np.ndarray, pause: int, unit_variance: float) -> _Ending:
+        cut = max(0, len(rises) - max(math.ceil(len(rises) / 3), pause))
+        gain = float(rises[cut:].sum())
+        widths = float(positions[-1] - positions[cut]), float(positions[cut] - positions[0])
+        return cls(gain, math.sqrt(gain * unit_variance), widths[0], float(rises[:cut].sum()), widths[1])
+
+    def slowing(self, run: float) -> bool:
+        if not self.earlier_width:
+            return False
+        allowed = math.exp(-_SLOWING * (self.width + self.earlier_width) / 2 / run)
+        return (self.gain + 1.5 * self.error) / self.width < allowed * self.earlier_gain / self.earlier_width
+
+
+def _is_two_steps(steps: np.ndarray, rises: np.ndarray) -> bool:
+    return bool(np.sort(rises)[-2:].sum() >= 0.85 * rises.sum())
+
+
+def _judge_two_steps(steps: np.ndarray, start: int, rounds: int) -> Rise | None:
+    """Two steps are a leak if they are alike, and spaced as if something had recurred since the run began."""
+    first, second = sorted(np.argsort(steps)[-2:])
+    period, quiet = second - first, len(steps) - 1 - second
+    if min(steps[first], steps[second]) < max(steps[first], steps[second]) / 2 or quiet >= period:
+        return None
+    recurs = period > 2 and start + first <= period + warm_up_rounds(rounds)
+    return Rise(bool(recurs), int(start + max(0, first - period + 1)))
+
+
+def _capped(steps: np.ndarray, how_many: int) -> np.ndarray:
+    """The steps, with the largest few cut down to the next in size."""
+    return np.minimum(steps, np.sort(steps)[-min(how_many + 1, len(steps))])
+
+
+def _spread(rises: np.ndarray) -> int:
+    """Over how many rounds the middle nine tenths of a rise came."""
+    first, last = np.searchsorted(np.cumsum(rises), np.array([0.05, 0.95]) * rises.sum())
+    return int(last - first + 1)
+
+
+def _without_outlier(steps: np.ndarray) -> np.ndarray:
+    capped = _capped(steps, 1)
+    return capped if len(steps) >= 4 and steps.max() > 3 * capped.max() > 0 else steps
+
+
+def _mean_step(steps: np.ndarray, positions: np.ndarray) -> float:
+    """A few regular steps are measured from first to last, so that the flat stretches at both ends do not count."""
+    large = np.flatnonzero(steps > steps.max() / 4)
+    pauses = np.diff(large)
+    if len(pauses) and pauses.min() > 1 and pauses.max() - pauses.min() <= 1:
+        return float(steps[large[0] + 1 : large[-1] + 1].sum() / (positions[large[-1] + 1] - positions[large[0] + 1]))
+    return float(steps.sum() / (positions[-1] - positions[0]))
+
+
+def _least_squares(positions: np.ndarray, floors: np.ndarray) -> tuple[float, float]:
+    across, up = positions - positions.mean(), floors - floors.mean()
+    slope = across @ up / (across @ across)
+    residuals = up - slope * across
+    return float(slope), math.sqrt(residuals @ residuals / (len(floors) - 2) / (across @ across))
+
+
+def _student(freedom: int) -> float:
+    return _T_95[max(freedom, 1) - 1] if freedom <= len(_T_95) else 1.96 + 2.7 / freedom
