@@ -1,0 +1,104 @@
+"""/proc as the probe reads it, against real processes. Older kernels are these files without what came later."""
+
+import json
+import os
+import re
+import resource
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.running import MIB, Running
+
+from leaktrace.record import kernel
+
+HOLDS = Path(__file__).parent / "programs" / "holds.py"
+# Version: the files and the fields that it does not have yet.
+KERNELS = {
+    "5.3": ((), "None"),
+    "4.19": ((), "Pss_Anon|Pss_File|Pss_Shmem|Pss_Dirty"),
+    "3.17": (("smaps_rollup",), "Pss_Dirty|RssAnon|RssFile|RssShmem|SwapPss"),
+}
+
+
+@pytest.fixture(scope="module")
+def family():
+    with Running([sys.executable, "-S", HOLDS], timeout=60) as running:
+        running.wait_for_output("}")
+        said = json.loads(running.stdout)
+        running.tree()
+        yield {"pids": [running.process.pid, *said["children"]], "private": tuple(said["private"])}
+
+
+def record_proc(folder, pids, version):
+    absent_files, absent_fields = KERNELS[version]
+    for pid in ["self", *pids]:
+        (folder / str(pid)).mkdir()
+        for name in {"stat", "status", "statm", "maps", "smaps", "smaps_rollup"} - set(absent_files):
+            text = Path(f"/proc/{pid}/{name}").read_text()
+            (folder / str(pid) / name).write_text(re.sub(rf"(?m)^({absent_fields}):.*\n", "", text))
+    return str(folder)
+
+
+@pytest.mark.parametrize("version", KERNELS)
+def test_shared_pages_count_once_over_a_tree(family, tmp_path, version):
+    probe = kernel.KernelProbe(print, record_proc(tmp_path, family["pids"], version))
+    readings = [probe.read_process(pid, 0.0) for pid in family["pids"]]
+
+    def total(name):
+        return sum(reading[name] for reading in readings) / MIB
+
+    assert 64 < total("anonymous") < 64 + 16
+    assert total("shared") == pytest.approx(32, abs=0.1)
+    assert total("anonymous-rss") > 3 * 64
+    assert total("private") < 16
+    assert readings[0]["maps"] == len(Path(f"/proc/{family['pids'][0]}/maps").read_text().splitlines())
+
+
+def test_pages_of_any_size(family, tmp_path):
+    pid = family["pids"][0]
+    proc = record_proc(tmp_path, [pid], "3.17")
+    (tmp_path / str(pid) / "statm").write_text("9000 1500 500 1 0 2000 0\n")
+    assert kernel.KernelProbe(print, proc, page_size=65536).read_process(pid, 0.0)["anonymous-rss"] == 1000 * 65536
+
+
+def test_resident_bytes_leave_out_what_was_never_written(family):
+    whole, nothing = kernel.resident_bytes(family["pids"][0], [family["private"], (4096, 4096)])
+    assert whole / MIB == pytest.approx(64, abs=5)
+    assert nothing == 0
+
+
+def test_descendants_with_and_without_the_children_file(family, tmp_path):
+    parent, *children = family["pids"]
+    expected = dict.fromkeys(children, parent)
+    assert kernel.descendants([parent]) == expected
+    assert kernel.descendants([parent], record_proc(tmp_path, family["pids"], "3.17")) == expected
+    assert parent in kernel.children(os.getpid())
+
+
+@pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -9 $$", -9)])
+def test_a_zombie_tells_its_status_whatever_its_name(tmp_path, script, status):
+    shell = shutil.copy("/bin/sh", tmp_path / "a) Z (b")
+    with Running([shell, "-c", script]) as running:
+        pid = running.process.pid
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        stat = kernel.read_stat(pid)
+        assert (stat.zombie, stat.exit, stat.ppid) == (True, status, os.getpid())
+        assert kernel.read_command(pid) == ["a) Z (b"]
+        assert kernel.KernelProbe(print).read_process(pid, 0.0) is None
+    assert (kernel.read_stat(pid), kernel.open_descriptors(pid), kernel.resident_bytes(pid, [])) == (None, None, None)
+
+
+def test_exec_changes_the_image_and_not_the_start(tmp_path):
+    script = "echo ready; until [ -e go ]; do sleep 0.01; done; exec sleep 30 7</dev/null"
+    with Running(["sh", "-c", script], cwd=tmp_path) as running:
+        running.wait_for_output("ready")
+        pid = running.process.pid
+        before = kernel.read_stat(pid)
+        (tmp_path / "go").touch()
+        running.wait_until(lambda: kernel.read_command(pid) == ["sleep", "30"] and kernel.read_stat(pid).state == "S")
+        after = kernel.read_stat(pid)
+        assert before.start == after.start and before.image != after.image
+        assert kernel.open_descriptors(pid) == {0, 1, 2, 7}
+        assert kernel.KernelProbe(print).descriptor_limit(pid) == resource.getrlimit(resource.RLIMIT_NOFILE)[0]
