@@ -56,7 +56,7 @@ def test_the_environment_gains_only_its_own_and_the_trace_keeps_no_secret(run_tr
         "LD_PRELOAD",
         "PYTHONPATH",
     }
-    kept = read(result.trace).jobs[0]["environment"]
+    kept = read(result.trace).jobs[0].environment
     assert (kept["MALLOC_ARENA_MAX"], kept["RANK"]) == ("2", "3") and "API_TOKEN" not in kept
 
 
