@@ -36,7 +36,7 @@ def test_one_trace_holds_the_main_process_and_every_worker(result):
 def test_kept_tensors_lead_to_the_users_line_with_paddles_frames_beneath(result):
     trace = leaktrace.open(result.trace)
     line = PROGRAM.read_text().splitlines().index("        kept.append(paddle.ones([6 << 18]))") + 1
-    live = trace.live().query("resource == 'heap' and file == @PROGRAM.as_posix() and line == @line")
+    live = trace.live().query(f"resource == 'heap' and function == 'train' and line == {line}")
     assert live.bytes.sum() / MIB == pytest.approx(18, rel=0.1)
     frames = trace.stacks[trace.stacks["stack"] == live["stack"][live.bytes.idxmax()]]
     assert frames.query("language == 'native'").function.str.contains("paddle::|phi::").any()
