@@ -1,0 +1,136 @@
+"""Finds the chunks of a file that may be growing, cut or damaged."""
+
+from __future__ import annotations
+
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from leaktrace.errors import LeaktraceError
+from leaktrace.trace import container
+from leaktrace.trace.container import CHUNK_FIELDS, CHUNK_HEADER, FILE_HEADER, MARKER
+
+_SEARCH_BYTES = 1 << 20
+# Deflate expands at most about a thousandfold, so less than this needs no guard.
+_HARMLESS_BYTES = 16 << 10
+# Real traces unpack to about five times their size.
+_ALLOWED_BYTES, _ALLOWED_EXPANSION = 64 << 20, 200
+
+
+class ChunkScanner:
+    """Each `scan` goes on where the last one stopped."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.size = 0
+        self.offset = 0
+        self.fingerprint = 0
+        self.damaged_tail = False
+        self._unpacked = 0
+        self._beginning = b""
+
+    def was_replaced(self) -> bool:
+        """Whether a new run has overwritten what was scanned."""
+        with self._open() as file:
+            return self.size < self.offset or file.read(len(self._beginning)) != self._beginning
+
+    def scan(self) -> Iterator[tuple[int, bytes | None]]:
+        """Yields each chunk's count of earlier chunks with changes, and its content: None for a damaged stretch."""
+        with self._open() as file:
+            if not self.offset and not self._read_file_header(file):
+                return
+            self._beginning = os.pread(file.fileno(), FILE_HEADER.size + CHUNK_HEADER.size, 0)
+            self.damaged_tail = False
+            file.seek(self.offset)
+            yield from self._chunks(file)
+
+    def _chunks(self, file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
+        while self.offset + CHUNK_HEADER.size <= self.size:
+            header = file.read(CHUNK_HEADER.size)
+            if _is_header(header):
+                _, earlier, stored_size, plain_size, checksum, fingerprint = CHUNK_HEADER.unpack(header)
+                end = self.offset + CHUNK_HEADER.size + stored_size
+                self._refuse_absurd(stored_size, plain_size)
+                if end > self.size:
+                    return
+                stored = file.read(stored_size)
+                if zlib.crc32(stored) == checksum:
+                    self.offset = end
+                    self._unpacked += plain_size
+                    self.fingerprint += fingerprint
+                    yield earlier, _inflate(stored, plain_size)
+                    continue
+            following = _next_header(file, self.offset + 1)
+            if following is None:
+                self.damaged_tail = True
+                return
+            self.offset = file.seek(following)
+            yield 0, None
+
+    def _open(self) -> BinaryIO:
+        try:
+            # Opening a FIFO would wait for a writer.
+            status = os.stat(self.path)
+            if not stat.S_ISREG(status.st_mode):
+                kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+                raise LeaktraceError(f"{self.path} is not a leaktrace trace: it is {kind}")
+            self.size = status.st_size
+            return open(self.path, "rb", buffering=1 << 18)
+        except OSError as error:
+            raise LeaktraceError(f"cannot read {self.path}: {error.strerror}") from error
+
+    def _read_file_header(self, file: BinaryIO) -> bool:
+        header = file.read(FILE_HEADER.size)
+        if not container.MAGIC.startswith(header[: len(container.MAGIC)]):
+            raise LeaktraceError(f"{self.path} is not a leaktrace trace")
+        if len(header) < FILE_HEADER.size:
+            return False
+        version = FILE_HEADER.unpack(header)[1]
+        if version > container.FORMAT:
+            raise LeaktraceError(
+                f"{self.path} is a trace of format {version}, newer than the format {container.FORMAT} "
+                "that this leaktrace reads; upgrade leaktrace"
+            )
+        self.offset = FILE_HEADER.size
+        return True
+
+    def _refuse_absurd(self, stored_size: int, plain_size: int) -> None:
+        allowed = _ALLOWED_BYTES + _ALLOWED_EXPANSION * self.size - self._unpacked
+        if stored_size > container.LARGEST_CHUNK or plain_size > min(allowed, container.LARGEST_CHUNK):
+            raise LeaktraceError(
+                f"{self.path} is not a valid trace: the chunk at byte {self.offset} claims an impossible size"
+            )
+
+
+def _is_header(header: bytes) -> bool:
+    # The CRC of any bytes followed by their own CRC is this constant.
+    return len(header) == CHUNK_FIELDS.size + 4 and zlib.crc32(header) == 0x2144DF1C and header.startswith(MARKER)
+
+
+def _next_header(file: BinaryIO, start: int) -> int | None:
+    while True:
+        file.seek(start)
+        window = file.read(4096)
+        if MARKER not in window:
+            window += file.read(_SEARCH_BYTES)
+        if len(window) < CHUNK_HEADER.size:
+            return None
+        found = window.find(MARKER)
+        while found >= 0:
+            if _is_header(window[found : found + CHUNK_HEADER.size]):
+                return start + found
+            found = window.find(MARKER, found + 1)
+        start += len(window) - CHUNK_HEADER.size + 1
+
+
+def _inflate(stored: bytes, size: int) -> bytes | None:
+    try:
+        if len(stored) < _HARMLESS_BYTES:
+            plain = zlib.decompress(stored, -zlib.MAX_WBITS, size + 1)
+        else:
+            plain = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stored, size + 1)
+    except zlib.error:
+        return None
+    return plain if len(plain) == size else None

@@ -1,0 +1,151 @@
+"""What one file holds, in the file's own numbers and on its own clock."""
+
+from __future__ import annotations
+
+import struct
+from collections import defaultdict
+from typing import Any, Callable
+
+import numpy as np
+
+from leaktrace.trace import container
+from leaktrace.trace.chunks import ChunkScanner
+from leaktrace.trace.detail import splice
+from leaktrace.trace.facts import is_well_formed, parse_facts
+from leaktrace.trace.recording import Fact
+from leaktrace.trace.tables import Table
+
+_NAMES = {number: name for name, number in container.TABLE_NUMBERS.items()}
+_CHANGES = ("changes", "detail_changes")
+_DETAIL = ("detail_snapshots", "detail_changes")
+_DELTA_CODED = ("snapshots", "changes", *_DETAIL)
+# Once snapshots have stopped, these would describe rounds with nothing in them.
+_NEED_SNAPSHOTS = frozenset({"pass_start", "pass_trains", "pass_end", "epoch", "phase_start", "phase_end", "holders"})
+_CHUNKS_PER_REPORT = 2000
+
+
+class Contents:
+    def __init__(self, path: str) -> None:
+        self.scanner = ChunkScanner(path)
+        self.tables = {name: Table(name) for name in container.TABLES}
+        self.job: Fact = {}
+        self.processes: dict[int, Fact] = {}  # each one's facts, folded
+        self.accounts: dict[int, tuple[str, str | None, str]] = {}
+        self.frames: dict[int, tuple[Any, ...]] = {}
+        self.facts: dict[str, list[Fact]] = defaultdict(list)
+        self.last_fact = 0.0
+        self.snapshots_stopped = False
+        self._damaged = 0
+        self._malformed = 0
+        self._chunks_with_changes = 0
+        self._shared: dict[Any, Any] = {}
+
+    def read_on(self, progress: Callable[[], None]) -> None:
+        """Takes in the chunks that are new."""
+        for number, (earlier, plain) in enumerate(self.scanner.scan(), 1):
+            if plain is None or not self._take(earlier, plain):
+                self._damaged += 1
+            if number % _CHUNKS_PER_REPORT == 0:
+                progress()
+
+    def problems(self) -> list[Fact]:
+        """What is wrong with the file, as notices."""
+        messages = []
+        if self.snapshots_stopped:
+            times = self.tables["snapshots"].columns()["time"]
+            messages.append(
+                f"is damaged or has a part missing. Sites are known only for its first {np.max(times, initial=0):.0f} s"
+                ", and the verdict is of that time."
+            )
+        elif self._damaged or self.scanner.damaged_tail:
+            count = self._damaged + self.scanner.damaged_tail
+            messages.append(f"is damaged in {count} {'place' if count == 1 else 'places'}. The rest was read.")
+        if self._malformed:
+            messages.append(f"holds malformed facts, {self._malformed} in all, which were left out.")
+        return [
+            {"kind": "notice", "time": 0.0, "notice": "damaged trace", "message": f"{self.scanner.path} {message}"}
+            for message in messages
+        ]
+
+    def _take(self, earlier: int, plain: bytes) -> bool:
+        parsed = self._parse(plain)
+        if parsed is None:
+            return False
+        tables, facts = parsed
+        # Changes are differences, so after a lost one every later sum would be wrong.
+        if earlier != self._chunks_with_changes:
+            self.snapshots_stopped = True
+        has_changes = has_detail = False
+        for name, layout, count, content in tables:
+            if name in _DELTA_CODED:
+                if self.snapshots_stopped:
+                    continue
+                has_changes |= name in _CHANGES
+                has_detail |= name in _DETAIL
+            self.tables[name].add(layout, count, content)
+        self._chunks_with_changes += has_changes
+        if has_detail:
+            splice(self.tables)
+            self.tables.update({name: Table(name) for name in _DETAIL})
+        for fact in facts:
+            self._take_fact(fact)
+        return True
+
+    def _parse(self, plain: bytes) -> tuple[list[tuple[str, int, int, bytes]], list[Any]] | None:
+        """A chunk is taken whole or not at all."""
+        tables, facts, end = [], [], 0
+        while end < len(plain):
+            try:
+                number, layout, count, size = container.SECTION.unpack_from(plain, end)
+            except struct.error:
+                return None
+            start = end + container.SECTION.size
+            end = start + size
+            content = plain[start:end]
+            if number in _NAMES:
+                if not self.tables[_NAMES[number]].accepts(layout, count, content):
+                    return None
+                tables.append((_NAMES[number], layout, count, content))
+            elif number == container.FACTS:
+                items = parse_facts(content)
+                if items is None:
+                    return None
+                facts += items
+        return (tables, facts) if end == len(plain) else None
+
+    def _take_fact(self, fact: Fact) -> None:
+        if not is_well_formed(fact):
+            self._malformed += 1
+            return
+        kind = fact["kind"]
+        self.last_fact = max(self.last_fact, fact["time"])
+        if kind == "process":
+            self._fold_process(fact)
+        elif kind == "frames":
+            self.frames.update((row[0], tuple(row[1:7])) for row in fact["frames"])
+        elif kind == "account":
+            self.accounts[fact["account"]] = (fact["resource"], fact.get("device"), fact["level"])
+        elif kind == "job":
+            self.job.update(fact)
+        elif not (self.snapshots_stopped and kind in _NEED_SNAPSHOTS):
+            self.facts[kind].append(self._compact(fact))
+
+    def _fold_process(self, fact: Fact) -> None:
+        if "command" in fact:
+            fact["command"] = self._share(tuple(fact["command"] or ()))
+        if "environment" in fact:
+            variables = (fact["environment"] or {}).items()
+            fact["environment"] = self._share(tuple(sorted((name, str(value)) for name, value in variables)))
+        known = self.processes.setdefault(fact["process"], {"start": fact["time"]})
+        known.update((self._share(key), fact[key]) for key in _PROCESS_KEYS.intersection(fact))
+
+    def _compact(self, fact: Fact) -> Fact:
+        """The parser makes new strings of the same keys in every chunk."""
+        share = self._shared.setdefault
+        return {share(key, key): share(value, value) if type(value) is str else value for key, value in fact.items()}
+
+    def _share(self, value: Any) -> Any:
+        return self._shared.setdefault(value, value)
+
+
+_PROCESS_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})

@@ -1,0 +1,39 @@
+"""Splices the finer snapshots of the last minutes before a death in among the others."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.trace.tables import Columns, Table
+
+_KEYS = ["process", "account", "label", "stack"]
+
+
+def splice(tables: dict[str, Table]) -> None:
+    """Replaces the snapshots that the detail spans, unless that would alter the sums after it."""
+    numbers = tables["detail_snapshots"].columns()["snapshot"]
+    if not len(numbers):
+        return
+    first, last = int(numbers.min()), int(numbers.max())
+    detail = tables["detail_changes"].columns()
+    start, stop = _span(tables["changes"], first, last)
+    if _same_sums(detail, tables["changes"], start, stop):
+        tables["changes"].replace(start, stop, detail)
+        tables["snapshots"].replace(*_span(tables["snapshots"], first, last), tables["detail_snapshots"].columns())
+
+
+def _span(table: Table, first: int, last: int) -> tuple[int, int]:
+    # `searchsorted` would copy the whole column to match the type of a Python integer.
+    numbers = table.columns()["snapshot"]
+    bounds = np.array([first - 1, last]).astype(numbers.dtype)
+    start, stop = np.searchsorted(numbers, bounds, side="right")
+    return int(start), int(max(start, stop))
+
+
+def _same_sums(detail: Columns, table: Table, start: int, stop: int) -> bool:
+    coarse = table.columns()
+    rows = {key: np.concatenate([detail[key], coarse[key][start:stop]]) for key in _KEYS}
+    for key in ("bytes", "count"):
+        rows[key] = np.concatenate([detail[key], -coarse[key][start:stop].astype(np.int64)])
+    return not pd.DataFrame(rows).groupby(_KEYS, sort=False).sum().to_numpy().any()

@@ -1,0 +1,126 @@
+"""Parses facts, and checks their shape once so that no later code has to."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Callable
+
+from leaktrace.trace.recording import Fact
+
+_Check = Callable[[Any], bool]
+_LONGEST_RUN = 1e10  # seconds
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _integer(value: Any) -> bool:
+    return type(value) is int and abs(value) < 1 << 62
+
+
+def _size(value: Any) -> bool:
+    """A failed call may have asked for anything."""
+    return type(value) is int and abs(value) <= 1 << 64
+
+
+def _seconds(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < _LONGEST_RUN
+
+
+def _text(value: Any) -> bool:
+    return type(value) is str
+
+
+def _mapping(value: Any) -> bool:
+    return type(value) is dict
+
+
+def _maybe(check: _Check) -> _Check:
+    return lambda value: value is None or check(value)
+
+
+def _list_of(check: _Check) -> _Check:
+    return lambda value: type(value) is list and all(map(check, value))
+
+
+def _row(*checks: _Check) -> _Check:
+    def is_row(value: Any) -> bool:
+        return type(value) is list and len(value) >= len(checks) and all(c(v) for c, v in zip(checks, value))
+
+    return is_row
+
+
+def _error(value: Any) -> bool:
+    return _mapping(value) and all(check(value.get(key)) for key, check in _ERROR.items())
+
+
+_INTEGER, _TEXT = _maybe(_integer), _maybe(_text)
+_ERROR = {"type": _TEXT, "errno": _INTEGER, "message": _TEXT, "file": _TEXT, "line": _INTEGER, "function": _TEXT}
+_COMMAND = {"command": _maybe(_list_of(_text)), "environment": _maybe(_mapping)}
+_PASS = {"process": _integer, "pass": _integer, "label": _INTEGER}
+
+PROCESS_KEYS = frozenset({"process", "parent", "creator"})
+STACK_KEYS = frozenset({"stack", "origin", "creator_stack"})
+_REFERENCES = PROCESS_KEYS | STACK_KEYS | {"snapshot"}
+
+_SHAPES: dict[str, dict[str, _Check]] = {
+    "job": {
+        **_COMMAND,
+        **dict.fromkeys(("host", "cwd", "version"), _TEXT),
+        **dict.fromkeys(("sample_bytes", "page_size"), _INTEGER),
+        "started": _maybe(_seconds),
+    },
+    "account": {"account": _integer, "resource": _text, "device": _TEXT, "level": _text},
+    "frames": {"frames": _list_of(_row(_integer, _text, _TEXT, _INTEGER, _TEXT, _TEXT, _TEXT))},
+    "process": {**_COMMAND, "process": _integer, "pid": _INTEGER, "end": _maybe(_seconds), "exit": _INTEGER},
+    "limit": {"limit": _text, "value": _maybe(_size)},
+    "oom_kill": {"source": _TEXT, "kills": _INTEGER},
+    "failure": {"call": _TEXT, "resource": _TEXT, "errno": _INTEGER, "requested": _maybe(_size), "device": _TEXT},
+    "descriptor": {"number": _INTEGER, "type": _TEXT, "target": _TEXT},
+    "segment": {"name": _TEXT},
+    "left_behind": {"segments": _list_of(_row(_text, _integer, _INTEGER, _INTEGER))},
+    "gap": {"lost": _INTEGER},
+    "notice": {"notice": _text, "message": _text},
+    "end": {"exit": _INTEGER, "lost_records": _INTEGER},
+    "role": {"process": _integer, "role": _text, "rank": _INTEGER},
+    "script_end": {"process": _integer, "error": _maybe(_error)},
+    "pass_start": _PASS,
+    "pass_trains": _PASS,
+    "pass_end": _PASS,
+}
+
+
+def parse_facts(content: bytes) -> list[Any] | None:
+    """The items of a section of facts, or None if it is no JSON list."""
+    try:
+        items = json.loads(content.decode())
+        if b"\\ud" in content or b"\\uD" in content:
+            items = _without_surrogates(items)
+    except (ValueError, RecursionError):
+        return None
+    return items if type(items) is list else None
+
+
+def is_well_formed(fact: Fact) -> bool:
+    if type(fact) is not dict or not _text(fact.get("kind")) or not _seconds(fact.get("time")):
+        return False
+    for key in _REFERENCES.intersection(fact):
+        if not _INTEGER(fact[key]):
+            return False
+    shape = _SHAPES.get(fact["kind"], {})
+    return all(check(fact.get(key)) for key, check in shape.items())
+
+
+def _without_surrogates(value: Any) -> Any:
+    """Arrow, and so pandas, refuses the surrogates that stand for undecodable bytes. They become `\\xNN`."""
+    if type(value) is str:
+        return _SURROGATE.sub(_escape, value)
+    if type(value) is list:
+        return [_without_surrogates(item) for item in value]
+    if type(value) is dict:
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    return value
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match.group())
+    return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else f"\\u{code:04x}"

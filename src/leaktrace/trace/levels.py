@@ -1,0 +1,121 @@
+"""Sums changes into what was live."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.trace.recording import COUNTED_RESOURCES, Recording
+
+KEYS = ["process", "account", "label", "stack"]
+
+_BLOCK = 1 << 20  # rows at a time, so that a week needs no temporary as long as its changes
+
+
+def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarray | None = None) -> pd.DataFrame:
+    """What was live at a snapshot: process, account, label, stack, bytes, count.
+
+    `snapshot` may be an array with one for each process, where -1 leaves a process out.
+    """
+    until = np.broadcast_to(snapshot, len(recording.processes)).astype(np.int32)
+    last = int(until.max(initial=-1))
+    wanted = np.ones(len(recording.accounts), bool) if accounts is None else _mask(recording, accounts)
+    until[_gone_by(recording, until)] = -1
+    sums = [recording.changes.iloc[:0][[*KEYS, "bytes", "count"]].astype({"count": np.int64})]
+    for block in _blocks(recording, recording.rows_until(last)):
+        chosen = (block["snapshot"] <= until[block["process"]]) & wanted[block["account"]]
+        rows = pd.DataFrame({name: block[name][chosen] for name in sums[0].columns})
+        sums.append(_summed(rows.astype({"count": np.int64})))
+    return _summed(pd.concat(sums))
+
+
+def level_by_snapshot(
+    recording: Recording, accounts: np.ndarray, column: str = "bytes", process: int | None = None
+) -> np.ndarray:
+    """The sum of some accounts at each snapshot, over all processes or in one."""
+    wanted = _mask(recording, accounts)
+    steps = np.zeros(len(recording.snapshots))
+    for block in _blocks(recording, len(recording.changes)):
+        chosen = wanted[block["account"]]
+        if process is not None:
+            chosen &= block["process"] == process
+        steps += np.bincount(block["snapshot"][chosen], block[column][chosen], len(steps))
+    return np.cumsum(steps.clip(-(2.0**62), 2.0**62).astype(np.int64))
+
+
+def host_accounts(recording: Recording) -> np.ndarray:
+    """The accounts that add up to the host memory that the hooks saw, with nothing counted twice."""
+    pinned = recording.accounts_of("pinned", "reserved")
+    pinned = pinned if len(pinned) else recording.accounts_of("pinned")
+    return np.concatenate([recording.accounts_of(["heap", "mmap", "shm"]), pinned])
+
+
+def accounts_in_use(recording: Recording, resource: str) -> np.ndarray:
+    """The live accounts of a resource or, where its pool is unknown, the reserved ones."""
+    live = recording.accounts_of(resource)
+    return live if len(live) else recording.accounts_of(resource, "reserved")
+
+
+def peak_snapshot(recording: Recording, resource: str | None = None) -> int:
+    """The first snapshot with the most host memory, or the most of `resource`; -1 if there is none."""
+    accounts = host_accounts(recording) if resource is None else accounts_in_use(recording, resource)
+    levels = level_by_snapshot(recording, accounts, amount_column(resource))
+    return int(levels.argmax()) if len(levels) else -1
+
+
+def amount_column(resource: str | None) -> str:
+    return "count" if resource in COUNTED_RESOURCES else "bytes"
+
+
+def total_by_time(
+    recording: Recording, accounts: np.ndarray, column: str = "bytes", job: int | None = None
+) -> pd.Series:
+    """The sum of some accounts of `totals`, over all jobs or in one, at each time that it changed."""
+    totals = recording.totals
+    chosen = _mask(recording, accounts)[totals.account.to_numpy()]
+    if job is not None:
+        chosen &= totals.job.to_numpy() == job
+    times, values = totals.time.to_numpy()[chosen], totals[column].to_numpy()[chosen].astype(np.int64)
+    series = totals.job.to_numpy()[chosen].astype(np.int32) << 16 | totals.account.to_numpy()[chosen]
+    for key in pd.unique(series):
+        rows = np.flatnonzero(series == key)
+        values[rows] = np.diff(values[rows], prepend=0)
+    is_last = np.append(times[1:] != times[:-1], True)[: len(times)]
+    return pd.Series(np.cumsum(values)[is_last], pd.Index(times[is_last], name="time"), name=column)
+
+
+def host_memory(recording: Recording) -> pd.Series:
+    """The job's host memory by time: resident as the kernel saw it, shared pages once, or else as the hooks saw it."""
+    resident = total_by_time(recording, recording.accounts_of(["anonymous", "shared"]))
+    return resident if resident.any() else total_by_time(recording, host_accounts(recording))
+
+
+def _gone_by(recording: Recording, until: np.ndarray) -> np.ndarray:
+    """Processes whose rows have returned to 0. In a long run they own most rows, which need not be summed."""
+    gone = np.zeros(len(until), bool)
+    ends, jobs = recording.processes.end.to_numpy(), recording.processes.job.to_numpy()
+    for job, snapshots in recording.snapshots.groupby("job"):
+        # The collector may learn of an end a moment after it happened.
+        after = np.searchsorted(snapshots.time.to_numpy(), ends + 10.0) + 1
+        numbers = np.append(snapshots.snapshot.to_numpy(), [len(recording.snapshots)] * 2)
+        gone |= (jobs == job) & (numbers[after] <= until)
+    return gone
+
+
+def _mask(recording: Recording, accounts: np.ndarray) -> np.ndarray:
+    mask = np.zeros(len(recording.accounts), bool)
+    mask[np.asarray(accounts, int)] = True
+    return mask
+
+
+def _blocks(recording: Recording, rows: int) -> Iterator[dict[str, np.ndarray]]:
+    columns = {name: recording.changes[name].to_numpy()[:rows] for name in recording.changes.columns}
+    for start in range(0, rows, _BLOCK):
+        yield {name: column[start : start + _BLOCK] for name, column in columns.items()}
+
+
+def _summed(rows: pd.DataFrame) -> pd.DataFrame:
+    sums = rows.groupby(KEYS, as_index=False).sum()
+    return sums[(sums["bytes"] != 0) | (sums["count"] != 0)].reset_index(drop=True)

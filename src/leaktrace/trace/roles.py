@@ -1,0 +1,155 @@
+"""Gives each process of one job its role and rank, from the tree, commands, rank variables and the agent's facts."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from dataclasses import dataclass, field
+
+from leaktrace.trace.recording import Fact
+
+Variables = tuple[tuple[str, str], ...]
+
+# The framework's own come first: under a scheduler, the scheduler's name the node's launcher.
+_RANK_VARIABLES = ("PADDLE_TRAINER_ID", "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_PYTHON = re.compile(r"i?python[\d.]*[a-z]?$")
+_WRAPPER = re.compile(r"(ba|da|z|k|c|tc|a|fi)?sh$|(env|time|timeout|nohup|xargs|make|uv|srun|mpirun|mpiexec|orterun)$")
+_LAUNCHER = re.compile(r"-m (paddle\.distributed(\.fleet)?\.launch|torch\.distributed\.(run|launch))\b|/torchrun\b")
+_HELPER = re.compile(r"(resource|semaphore)_tracker|torch_shm_manager")
+
+
+@dataclass(eq=False)
+class _Node:
+    command: tuple[str, ...]
+    variables: Variables
+    forked: bool
+    parent: _Node | None = None
+    children: list[_Node] = field(default_factory=list)
+    told_role: str | None = None
+    rank: int | None = None
+    makes_passes: bool = False
+    has_agent: bool = False
+    starts_rank: bool = False
+    python_below: bool = False
+    main_below: bool = False
+    under_main: bool = False
+    role: str = "other"
+
+    @property
+    def kind(self) -> str:
+        kind = _kind_of(self.command)
+        return "python" if kind == "program" and self.has_agent else kind
+
+    @property
+    def is_python(self) -> bool:
+        return self.kind in ("python", "launcher", "spawned", "forkserver")
+
+
+def assign_roles(processes: dict[int, Fact], facts: dict[str, list[Fact]]) -> dict[int, tuple[str, int | None]]:
+    """The role and rank by process. A process whose parent is unknown is a root."""
+    nodes = _plant(processes, facts)
+    order = [node for node in nodes.values() if node.parent is None]
+    for node in order:
+        order.extend(node.children)
+        _find_rank(node)
+    for node in reversed(order):
+        _tell_parent(node)
+    for node in order:
+        node.under_main = node.parent is not None and (node.parent.under_main or node.parent.role == "main")
+        node.role = _role(node, is_command=node is order[0])
+    return {number: (node.role, None if node.role == "launcher" else node.rank) for number, node in nodes.items()}
+
+
+def rank_in(variables: Variables) -> int | None:
+    values = dict(variables)
+    if values.get("SLURM_NTASKS", "1") == "1" and values.get("SLURM_PROCID") == "0":
+        del values["SLURM_PROCID"]  # every batch job has it
+    ranks = (values.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(rank) for rank in ranks if rank.isdecimal() and len(rank) < 10), None)
+
+
+def _plant(processes: dict[int, Fact], facts: dict[str, list[Fact]]) -> dict[int, _Node]:
+    nodes = {
+        number: _Node(fact.get("command", ()), fact.get("environment", ()), bool(fact.get("forked")))
+        for number, fact in sorted(processes.items())
+    }
+    for number, node in nodes.items():
+        node.parent = nodes.get(processes[number].get("parent", -1))
+        if node.parent is not None:
+            node.parent.children.append(node)
+    for kind in ("script_end", "pass_start", "role"):
+        for fact in facts.get(kind, ()):
+            node = nodes[fact["process"]]
+            node.has_agent = True
+            node.makes_passes |= kind == "pass_start"
+            if kind == "role" and node.told_role != "worker":
+                node.told_role, node.rank = fact["role"], fact.get("rank")
+    return nodes
+
+
+def _find_rank(node: _Node) -> None:
+    parent = node.parent
+    inherited = parent.rank if parent else None
+    if node.rank is not None:
+        # A child that is spawned by a rank finds that rank's variables, and tells of them.
+        node.starts_rank = node.told_role == "main" and (node.rank != inherited or not parent or not parent.told_role)
+    elif parent and (node.variables in ((), parent.variables) or node.told_role == "worker"):
+        node.rank = inherited
+    else:
+        rank = rank_in(node.variables)
+        node.rank = inherited if rank is None else rank
+        node.starts_rank = rank is not None and (
+            rank != inherited or (parent is not None and parent.kind == "launcher")
+        )
+
+
+def _tell_parent(node: _Node) -> None:
+    if node.parent is not None and node.told_role != "worker":
+        runs_python = node.is_python or node.python_below
+        node.parent.python_below |= runs_python
+        node.parent.main_below |= node.main_below or node.makes_passes or (node.starts_rank and runs_python)
+
+
+def _role(node: _Node, is_command: bool) -> str:
+    if node.told_role == "worker":
+        return "worker"
+    if node.makes_passes:
+        return "main"
+    if node.kind == "helper" or (node.kind == "forkserver" and not node.forked):
+        return "other"
+    if node.under_main:
+        return "worker" if _shares_work(node) else "other"
+    if node.main_below or (node.kind == "launcher" and not node.forked):
+        return "launcher"
+    if not node.is_python and (node.python_below or (node.kind == "wrapper" and node.children)):
+        return "launcher"
+    if is_command or node.starts_rank:
+        return "main"
+    # What a shell starts is the job, unless it is only a tool beside a Python. A Python launcher names its ranks.
+    parent = node.parent
+    started_by_shell = parent is not None and parent.role == "launcher" and not parent.is_python
+    return "main" if parent and started_by_shell and (node.is_python or not parent.python_below) else "other"
+
+
+def _shares_work(node: _Node) -> bool:
+    parent = node.parent
+    if parent is None or (parent.role == "other" and parent.kind != "forkserver"):
+        return False
+    return node.kind == "spawned" or (node.forked and node.command == parent.command)
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of(command: tuple[str, ...]) -> str:
+    program, line = os.path.basename(command[0]) if command else "", " ".join(command[:6])
+    if _WRAPPER.match(program):
+        return "wrapper"
+    if "multiprocessing.forkserver" in line:
+        return "forkserver"
+    if "multiprocessing.spawn" in line:
+        return "spawned"
+    if _HELPER.search(line):
+        return "helper"
+    if _LAUNCHER.search(line):
+        return "launcher"
+    return "python" if _PYTHON.match(program) else "program"
