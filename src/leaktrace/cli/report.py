@@ -1,0 +1,46 @@
+"""`leaktrace report`: the verdict on traces, as text, JSON or a page."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from leaktrace.analysis.results import LEAK
+from leaktrace.report.files import write_file
+from leaktrace.report.progress import progress
+from leaktrace.report.records import report_json
+from leaktrace.report.subject import Subject
+from leaktrace.report.summary import summary_lines
+from leaktrace.report.terminal import Layout, show
+
+LEAK_STATUS = 3
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    with progress("reading") as doing:
+        subject = Subject.open(options.traces)
+        doing.step = "looking for leaks"
+        diagnosis = subject.diagnosis
+        if options.html is not None:
+            doing.step = "drawing the page"
+            from leaktrace.report.page import page  # matplotlib is slow to load
+
+            write_file(options.html, page(subject))
+    if options.json:
+        print(report_json(diagnosis), flush=True)
+    elif options.html is None:
+        show(summary_lines(subject, Layout.of(sys.stdout)), sys.stdout)
+    return LEAK_STATUS if options.fail_on_leak and diagnosis.verdict == LEAK else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="leaktrace report", description="Give the verdict on a job, whether it has ended or still runs."
+    )
+    parser.add_argument("traces", nargs="+", metavar="TRACE", help="a trace, or one from each machine of a job")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON instead of the summary")
+    form.add_argument("--html", metavar="FILE", help="write a page that needs no network")
+    parser.add_argument("--fail-on-leak", action="store_true", help=f"exit with {LEAK_STATUS} if the verdict is a leak")
+    return parser

@@ -1,0 +1,88 @@
+"""A diagnosis as plain data, for `leaktrace report --json`. Keys may be added, and never changed or removed."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from typing import Any
+
+from leaktrace.analysis.ending import Ending
+from leaktrace.analysis.results import Diagnosis, Finding, Site
+from leaktrace.report.text import valid_unicode
+
+Record = dict[str, Any]
+
+FORMAT = 1
+FINDING_KEYS = (
+    *("resource", "device", "growth", "per", "file", "line", "function", "kept_by", "phase", "role", "rank", "advice"),
+    *("source", "low", "high", "total", "native_function", "evidence", "forecast", "parts"),
+)
+
+
+def report_json(diagnosis: Diagnosis) -> str:
+    """ASCII only, so that it survives any terminal and holds no control character."""
+    return json.dumps(report_record(diagnosis), indent=1, allow_nan=False).replace("\x7f", "\\u007f")
+
+
+def report_record(diagnosis: Diagnosis) -> Record:
+    split = diagnosis.reconciliation
+    return _plain(
+        {
+            "format": FORMAT,
+            "verdict": diagnosis.verdict,
+            "findings": finding_records(diagnosis),
+            "ending": ending_record(diagnosis.ending),
+            "notices": notice_records(diagnosis),
+            "lost_records": diagnosis.lost_records,
+            "duration": diagnosis.duration,
+            "epochs": diagnosis.rounds.epochs,
+            "processes": diagnosis.processes,
+            "per": diagnosis.rounds.per,
+            "smallest_leak": diagnosis.smallest_leak,
+            "more_seconds": diagnosis.more_seconds,
+            "more_epochs": diagnosis.more_epochs,
+            "peaks": diagnosis.peaks,
+            "reconciliation": split and {**_plain(split), "parts": dict(split.parts)},
+        }
+    )
+
+
+def finding_records(diagnosis: Diagnosis) -> list[Record]:
+    return [finding_record(finding) for finding in diagnosis.findings]
+
+
+def finding_record(finding: Finding) -> Record:
+    parts = [
+        {"resource": part.resource, "device": part.device, "growth": part.growth, **_site(part.site)}
+        for part in finding.parts
+    ]
+    derived = {**_site(finding.site), "kept_by": finding.holder and finding.holder.path, "parts": parts}
+    return _plain({key: derived[key] if key in derived else getattr(finding, key) for key in FINDING_KEYS})
+
+
+def ending_record(ending: Ending) -> Record:
+    return _plain(ending)
+
+
+def notice_records(diagnosis: Diagnosis) -> list[Record]:
+    return _plain(diagnosis.notices)
+
+
+def _site(site: Site) -> Record:
+    return {"file": site.file, "line": site.line, "function": site.function, "source": site.source}
+
+
+def _plain(value: Any) -> Any:
+    """Only what strict JSON can hold: no numpy scalar, no NaN, no lone surrogate."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, str):
+        return valid_unicode(value)
+    if hasattr(value, "item"):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

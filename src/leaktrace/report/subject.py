@@ -1,0 +1,34 @@
+"""What every view draws: a recording, and the analysis of it, which is done once and only if it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from leaktrace.analysis.diagnosis import diagnose
+from leaktrace.analysis.epochs import Schedule, find_schedule
+from leaktrace.analysis.results import Diagnosis
+from leaktrace.trace.reader import read
+from leaktrace.trace.recording import Recording
+
+
+class Subject:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+
+    @classmethod
+    def open(cls, paths: Sequence[str]) -> Subject:
+        return cls(read(list(paths)))
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return find_schedule(self.recording)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.recording, self.schedule)
+
+    @property
+    def folder(self) -> str:
+        """Where the job ran: its own files are named from there."""
+        return self.recording.jobs[0].cwd

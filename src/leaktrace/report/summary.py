@@ -1,0 +1,96 @@
+"""The summary: one screen, with the answer first."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from leaktrace.report import units
+from leaktrace.report.progress import progress
+from leaktrace.report.story import Story, tell
+from leaktrace.report.subject import Subject
+from leaktrace.report.terminal import VERDICT_STYLES, Layout, plain, show
+from leaktrace.report.text import visible
+
+FULL_FINDINGS, BRIEF_FINDINGS, SITES, NOTICES = 2, 2, 3, 4
+
+
+def print_summary(path: str | os.PathLike[str]) -> str:
+    """Prints the summary of a job that has just ended to stderr, and returns the verdict."""
+    with progress("reading the trace") as doing:
+        subject = Subject.open([os.fspath(path)])
+        doing.step = "looking for leaks"
+        verdict = subject.diagnosis.verdict
+    show([Text(), *summary_lines(subject, Layout.of(sys.stderr))], sys.stderr)
+    return verdict
+
+
+def summary_text(subject: Subject) -> str:
+    return plain(summary_lines(subject, Layout()))
+
+
+def summary_lines(subject: Subject, layout: Layout) -> list[Text]:
+    story = tell(subject.diagnosis, subject.folder)
+    paths = [_nearby(job.path) for job in subject.recording.jobs]
+    sections = [
+        _headline(story, paths, layout),
+        layout.card(story.post_mortem) if story.post_mortem else (),
+        layout.paragraph(story.caveat, "  "),
+        *(
+            layout.card(card, brief=index >= FULL_FINDINGS)
+            for index, card in enumerate(story.findings[: FULL_FINDINGS + BRIEF_FINDINGS])
+        ),
+        _growing(story, layout),
+        layout.rows(story.levels, indent=2),
+        _notices(story, layout),
+        _rest(story, paths, layout),
+    ]
+    return join_sections(sections)
+
+
+def join_sections(sections: Iterable[Iterable[Text]]) -> list[Text]:
+    """One blank line between the sections that have any lines."""
+    return [line for section in map(list, sections) if section for line in (Text(), *section)][1:]
+
+
+def _nearby(path: str) -> str:
+    try:
+        relative = os.path.relpath(path)
+    except OSError:  # the job has removed the working folder
+        return path
+    return path if relative.startswith("..") else relative
+
+
+def _headline(story: Story, paths: list[str], layout: Layout) -> list[Text]:
+    line = layout.text("leaktrace: ", (story.answer, VERDICT_STYLES[story.verdict]), f" {story.scope}")
+    source = layout.text(f"trace: {visible(paths[0])}" if len(paths) == 1 else f"{len(paths)} traces")
+    if line.cell_len + 6 + source.cell_len <= layout.width:
+        return [line + Text(" " * 6) + source]
+    return [line, Text("  ") + source]
+
+
+def _growing(story: Story, layout: Layout) -> Iterable[Text]:
+    if story.growing and not story.findings:
+        yield layout.text("  grew most, but no leak:" if story.verdict == "no leak" else "  grew most:")
+        yield from layout.rows(story.growing[:SITES], indent=4)
+
+
+def _notices(story: Story, layout: Layout) -> Iterable[Text]:
+    for notice in story.notices[:NOTICES]:
+        yield from layout.paragraph(notice, "  note: ", first_style="yellow")
+
+
+def _rest(story: Story, paths: list[str], layout: Layout) -> Iterable[Text]:
+    """Says what did not fit, and where to see it."""
+    counts = {
+        "more leak": len(story.findings) - FULL_FINDINGS - BRIEF_FINDINGS,
+        "more note": len(story.notices) - NOTICES,
+    }
+    left_out = " and ".join(units.plural(count, noun) for noun, count in counts.items() if count > 0)
+    if left_out:
+        command = visible(shlex.join(["leaktrace", "report", *paths, "--html", "report.html"]))
+        yield layout.text(f"  {left_out}: {command}")

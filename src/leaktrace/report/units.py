@@ -1,0 +1,102 @@
+"""Amounts, rates and times in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from leaktrace.analysis.results import COUNTED
+
+BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+BARS = "▁▂▃▄▅▆▇█"
+ASCII_BARS = "_.-=+*%#"
+
+_NOUNS = {"fd": "descriptor", "thread": "thread", "threads": "thread", "process": "process", "maps": "mapping"}
+_NAMES = {
+    "mmap": "mappings",
+    "shm": "shared memory",
+    "pinned": "pinned memory",
+    "fd": "descriptors",
+    "thread": "threads",
+    "process": "processes",
+    "resident": "host memory",
+    "maps": "mapping count",
+    "unexplained": "unexplained memory",
+}
+
+
+def resource_name(resource: str, device: str | None = None) -> str:
+    return device if device and resource == "device" else _NAMES.get(resource, resource)
+
+
+def is_counted(resource: str) -> bool:
+    return resource in COUNTED or resource in _NOUNS
+
+
+def number(value: float) -> str:
+    """Three digits or so, and never an exponent."""
+    if abs(value) >= 99.95 or abs(value - round(value)) < 0.02 * min(1.0, abs(value)):
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if abs(value) >= 1 else f"{value:.2f}".rstrip("0").rstrip(".")
+
+
+def plural(count: float, noun: str) -> str:
+    figure = number(count)
+    return f"{figure} {noun}" + ("" if figure == "1" else "es" if noun.endswith("s") else "s")
+
+
+def size(value: float) -> str:
+    power = 0
+    while abs(value) >= 1023.5 and power < len(BYTE_UNITS) - 1:
+        value, power = value / 1024, power + 1
+    digits = 0 if power == 0 or abs(value) >= 99.95 else 1
+    return f"{value:.{digits}f} {BYTE_UNITS[power]}" if value else "0"
+
+
+def amount(value: float, resource: str) -> str:
+    """`412 MiB`, or `61` for what is counted."""
+    return number(value) if is_counted(resource) else size(value)
+
+
+def named_amount(value: float, resource: str, device: str | None = None) -> str:
+    """`heap 412 MiB`, or `61 descriptors`."""
+    if is_counted(resource):
+        return plural(value, _NOUNS[resource])
+    return f"{resource_name(resource, device)} {size(value)}"
+
+
+def signed(value: float, resource: str) -> str:
+    return ("+" if value > 0 else "") + amount(value, resource)
+
+
+def readable_period(growth: float, per: str, resource: str) -> tuple[int, str]:
+    """A slow rate per second reads better over a longer time: returns the factor and that time's name."""
+    if per != "second":
+        return 1, per
+    enough = 1 if is_counted(resource) else 1 << 20
+    return next(((seconds, name) for name, seconds in TIME_UNITS[:0:-1] if growth * seconds >= enough), (3600, "hour"))
+
+
+def rate(growth: float, per: str, resource: str) -> str:
+    factor, period = readable_period(abs(growth), per, resource)
+    return f"{signed(growth * factor, resource)} per {period}"
+
+
+def duration(seconds: float) -> str:
+    name, length = next((unit for unit in TIME_UNITS if seconds >= 2 * unit[1]), TIME_UNITS[-1])
+    value = seconds / length
+    return plural(round(value) if value >= 10 else round(value, 1), name)
+
+
+def roughly(value: float) -> int:
+    """To two digits: a forecast is no more exact than that."""
+    return max(1, int(float(f"{value:.2g}") + 0.5))
+
+
+def sparkline(values: Sequence[float], bars: str = BARS, length: int = 16) -> str:
+    if len(values) > length:
+        values = [values[round(i * (len(values) - 1) / (length - 1))] for i in range(length)]
+    if len(values) < 2:
+        return ""
+    low, span = min(values), max(values) - min(values)
+    return "".join(bars[round((value - low) / span * (len(bars) - 1)) if span else 0] for value in values)
