@@ -1,0 +1,54 @@
+"""Sorts a job's processes into a few groups, since it may have had 64,000 workers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.report import units
+from leaktrace.report.text import visible
+from leaktrace.trace.recording import Recording
+
+MOST_GROUPS = 80
+_ROLES = {"main": "main process", "launcher": "launcher", "worker": "worker", "other": "other process"}
+
+
+@dataclass(frozen=True)
+class Group:
+    """One process, or those that have a host, a role and a rank in common."""
+
+    name: str
+    role: str
+    rank: int | None
+    host: str
+    processes: np.ndarray
+
+
+def group_processes(recording: Recording, singly: int = 0) -> tuple[list[Group], np.ndarray]:
+    """Returns the groups, and each process's group. A job of at most `singly` processes has one group for each."""
+    processes = recording.processes
+    keys = pd.DataFrame(
+        {
+            "host": processes.host.astype(str),
+            "rank": processes["rank"].fillna(-1).astype("int64"),
+            "role": processes.role.astype(str),
+            "process": processes.process if len(processes) <= singly else -1,
+        }
+    )
+    # A job of very many ranks is told by host, and one of very many hosts by role alone.
+    for column, blank in (("rank", -1), ("host", "")):
+        if len(keys.drop_duplicates()) > MOST_GROUPS:
+            keys[column] = blank
+    group_of = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
+    several_hosts = keys.host.nunique() > 1
+    groups = []
+    for number, key in enumerate(keys.drop_duplicates().itertuples()):
+        members = np.flatnonzero(group_of == number)
+        rank = None if key.rank < 0 else int(key.rank)
+        role = _ROLES.get(key.role, key.role)
+        who = f"{role}, pid {processes.pid.iat[members[0]]}" if len(members) == 1 else units.plural(len(members), role)
+        words = (key.host if several_hosts else "", "" if rank is None else f"rank {rank}", who)
+        groups.append(Group(visible(", ".join(filter(None, words))), key.role, rank, visible(key.host), members))
+    return groups, group_of
