@@ -1,0 +1,103 @@
+#include "stacks/interpreter.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "stacks/layout.h"
+#include "stacks/memory.h"
+
+static const lt_layout layouts[] = {
+#include "stacks/layouts.inc"
+};
+
+lt_interpreter lt_python;
+
+static void *symbol(const char *name) {
+    return lt_real_dlsym()(RTLD_DEFAULT, name);
+}
+
+/* From "3.11.7 (main, ...". */
+static unsigned parse_version(const char *text) {
+    unsigned minor = 0;
+    if (!text[0] || text[1] != '.')
+        return 0;
+    for (const char *digit = text + 2; *digit >= '0' && *digit <= '9'; digit++)
+        minor = minor * 10 + (unsigned)(*digit - '0');
+    return (unsigned)(text[0] - '0') << 8 | (minor & 0xff);
+}
+
+/* Free-threaded and reference-tracing builds, and forks of CPython, lay their objects out differently. */
+static bool layout_fits(const lt_layout *layout, uintptr_t code_type) {
+    uintptr_t name = lt_load(code_type + layout->type_name);
+    return lt_readable(name, sizeof "code") && !memcmp((const char *)name, "code", sizeof "code") &&
+           lt_load(code_type + layout->type_basic_size) == layout->code_size;
+}
+
+static void adopt(unsigned version) {
+    lt_python.code_type = (uintptr_t)symbol("PyCode_Type");
+    lt_python.eval_loop = (uintptr_t)symbol("_PyEval_EvalFrameDefault");
+    /* These two only read a variable. They need no GIL, and spare us offsets that patch releases move. */
+    lt_python.this_thread = symbol("PyGILState_GetThisThreadState");
+    lt_python.is_finalizing = symbol(version >= 0x030d ? "Py_IsFinalizing" : "_Py_IsFinalizing");
+    if (!lt_python.this_thread || !lt_python.is_finalizing)
+        return;
+    for (const lt_layout *layout = layouts; layout < layouts + LT_COUNT(layouts); layout++)
+        if (layout->version == version && layout_fits(layout, lt_python.code_type))
+            lt_python.layout = *layout;
+}
+
+void lt_interpreter_init(void) {
+    static char problem[200];
+    const char *(*get_version)(void) = symbol("Py_GetVersion");
+    if (!get_version)
+        return;
+    unsigned version = parse_version(get_version());
+    adopt(version);
+    if (lt_python.layout.version)
+        return;
+    snprintf(problem, sizeof problem,
+             "This build of Python %u.%u cannot be read, so its stacks have no Python frames. "
+             "leaktrace reads CPython 3.7 to 3.%u with the GIL.",
+             version >> 8, version & 0xff, layouts[LT_COUNT(layouts) - 1].version & 0xffu);
+    lt_python.problem = problem;
+}
+
+unsigned lt_python_version(void) {
+    return lt_python.layout.version;
+}
+
+void *lt_python_thread(void) {
+    return lt_python.layout.version && !lt_python.is_finalizing() ? lt_python.this_thread() : NULL;
+}
+
+/* The object that a frame's slot refers to. A slot with every tag set holds a bare integer. */
+static uintptr_t referent(uintptr_t slot) {
+    uintptr_t tags = lt_python.layout.reference_tags, reference = lt_peek(slot);
+    return tags && (reference & tags) == tags ? 0 : reference & ~tags;
+}
+
+size_t lt_python_locals(const void *frame_object, lt_python_local *locals, size_t capacity) {
+    const lt_layout *layout = &lt_python.layout;
+    if (!layout->version)
+        return 0;
+    uintptr_t frame = (uintptr_t)frame_object;
+    if (layout->frame_object_frame)
+        frame = lt_peek(frame + layout->frame_object_frame);
+    uintptr_t code = referent(frame + layout->frame_code), slot = frame + layout->frame_locals;
+    if (!code || lt_peek(code + layout->object_type) != lt_python.code_type)
+        return 0;
+
+    const uint16_t name_tuples[] = {layout->code_local_names, layout->code_cell_names, layout->code_free_names};
+    size_t stored = 0;
+    for (size_t tuple = 0; tuple < LT_COUNT(name_tuples) && name_tuples[tuple]; tuple++) {
+        uintptr_t names = lt_peek(code + name_tuples[tuple]);
+        size_t count = lt_peek(names + layout->object_size);
+        for (size_t index = 0; index < count && stored < capacity; index++, slot += sizeof(void *)) {
+            uintptr_t name = lt_peek(names + layout->tuple_items + index * sizeof(void *)), value = referent(slot);
+            if (value)
+                locals[stored++] = (lt_python_local){(void *)name, (void *)value};
+        }
+    }
+    return stored;
+}

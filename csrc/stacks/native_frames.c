@@ -1,0 +1,137 @@
+#include "stacks/native_frames.h"
+
+#include <dlfcn.h>
+
+#include "stacks/eh_frame.h"
+#include "stacks/layout.h"
+#include "stacks/modules.h"
+#include "stacks/unloading.h"
+
+/* Far enough into the eval loop for its frame to be complete. */
+#define PAST_PROLOGUE 512
+
+static uint64_t eras;
+static int32_t unloads_running;
+
+bool lt_native_init(void) {
+    return lt_modules_init();
+}
+
+static uint64_t next_era(void) {
+    return __atomic_add_fetch(&eras, 1, __ATOMIC_SEQ_CST);
+}
+
+/* While a library is going, another can arrive in its place at any moment, so each walk has an era of its own. */
+uint64_t lt_native_era(void) {
+    bool unloading = __atomic_load_n(&unloads_running, __ATOMIC_ACQUIRE) > 0;
+    return lt_mix(1, unloading ? next_era() : __atomic_load_n(&eras, __ATOMIC_ACQUIRE));
+}
+
+void lt_unload_begins(void) {
+    __atomic_fetch_add(&unloads_running, 1, __ATOMIC_SEQ_CST);
+}
+
+void lt_unload_ends(void) {
+    lt_forget_pages(0, SIZE_MAX);
+    next_era();
+    /* It is 0 already in a child that a library's destructor forked. */
+    if (__atomic_sub_fetch(&unloads_running, 1, __ATOMIC_SEQ_CST) < 0)
+        __atomic_store_n(&unloads_running, 0, __ATOMIC_SEQ_CST);
+}
+
+int lt_real_dlclose(void *handle) {
+    return LT_REAL(dlclose)(handle);
+}
+
+void lt_native_after_fork(void) {
+    if (unloads_running > 0) {
+        unloads_running = 1;
+        lt_unload_ends();
+    }
+}
+
+static bool find_rule(const lt_module *module, uintptr_t pc, lt_rule *rule) {
+    const Elf64_Phdr *index = lt_module_segment(module, PT_GNU_EH_FRAME);
+    return index && lt_eh_frame_rule(module->bias + index->p_vaddr, index->p_memsz, pc, rule);
+}
+
+/* An optimised interpreter keeps the eval loop's rare paths apart, under no exported name. Its frame's size
+ * gives them away. */
+static bool in_eval_loop(const lt_module *module, const lt_rule *rule) {
+    lt_rule body;
+    if (rule->function == lt_python.eval_loop)
+        return true;
+    return rule->is_fragment && rule->row.cfa.base == LT_FROM_SP &&
+           find_rule(module, lt_python.eval_loop + PAST_PROLOGUE, &body) && body.row.cfa.base == LT_FROM_SP &&
+           body.row.cfa.offset == rule->row.cfa.offset;
+}
+
+static enum lt_role role_of(const lt_module *module, const lt_rule *rule) {
+    if (rule->is_signal || lt_module_holds(module, (uintptr_t)lt_native_learn))
+        return LT_HIDDEN_FRAME;
+    if (!lt_python.layout.version || !lt_module_holds(module, lt_python.eval_loop))
+        return LT_IN_LIBRARY;
+    return in_eval_loop(module, rule) ? LT_IN_EVAL_LOOP : LT_IN_INTERPRETER;
+}
+
+static lt_native_frame pack(const lt_rule *rule) {
+    const lt_row *row = &rule->row;
+    lt_native_frame frame = {.cached = {{0}}};
+    frame.cfa_offset = row->cfa.offset;
+    frame.cfa_base = row->cfa.base;
+    frame.cfa_is_stored = row->cfa_is_stored;
+    frame.is_signal = rule->is_signal;
+    frame.return_offset = row->return_address.offset;
+    frame.return_base = frame.return_offset == row->return_address.offset ? row->return_address.base : LT_UNKNOWN;
+    frame.fp_offset = row->saved_fp.offset;
+    frame.fp_base = frame.fp_offset == row->saved_fp.offset ? row->saved_fp.base : LT_UNKNOWN;
+    frame.is_plain = frame.cfa_base != LT_UNKNOWN && !frame.cfa_is_stored && !frame.is_signal &&
+                     frame.return_base == LT_FROM_CFA &&
+                     (frame.fp_base == LT_FROM_CFA || frame.fp_base == LT_UNCHANGED);
+    return frame;
+}
+
+LT_SLOW lt_native_frame lt_native_learn(uintptr_t pc, uint64_t key, lt_owner_text *text) {
+    lt_module module;
+    lt_rule rule = {0};
+    bool in_module = lt_module_at(pc, &module);
+    if (!lt_signal_rule(pc, &rule) && in_module)
+        find_rule(&module, pc, &rule);
+
+    lt_native_frame frame = pack(&rule);
+    frame.role = in_module && pc - module.bias <= UINT32_MAX ? role_of(&module, &rule) : LT_HIDDEN_FRAME;
+    if (frame.role != LT_HIDDEN_FRAME) {
+        frame.position = (uint32_t)(pc - module.bias);
+        if (!lt_module_define(&module, text, &frame.owner))
+            return frame;
+    }
+    lt_cache_store(key, frame.cached);
+    return frame;
+}
+
+static uintptr_t address_of(enum lt_base base, int64_t offset, const lt_registers *registers, uintptr_t cfa) {
+    if (base < LT_FROM_CFA)
+        return 0;
+    return (base == LT_FROM_CFA ? cfa : base == LT_FROM_SP ? registers->sp : registers->fp) + (uintptr_t)offset;
+}
+
+lt_registers lt_native_step_slowly(lt_registers registers, lt_native_frame frame) {
+    uintptr_t cfa = address_of(frame.cfa_base, frame.cfa_offset, &registers, 0);
+    if (frame.cfa_is_stored)
+        cfa = lt_load(cfa);
+    /* A handler may run on a stack of its own, and a leaf may have no frame. */
+    bool is_leaf = frame.return_base == LT_UNCHANGED;
+    if (!cfa || (!frame.is_signal && cfa < registers.sp + !is_leaf))
+        return (lt_registers){0};
+
+    uintptr_t resumes =
+        is_leaf ? registers.link : lt_load(address_of(frame.return_base, frame.return_offset, &registers, cfa));
+    if (!resumes)
+        return (lt_registers){0};
+    lt_registers caller = {lt_plain_address(resumes) - !frame.is_signal, cfa, registers.fp, 0};
+    if (frame.fp_base != LT_UNCHANGED)
+        caller.fp = lt_load(address_of(frame.fp_base, frame.fp_offset, &registers, cfa));
+    if (frame.is_signal)
+        caller.link = lt_stopped_link(registers.sp);
+    return caller;
+}
