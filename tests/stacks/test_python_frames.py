@@ -1,0 +1,95 @@
+"""Python frames, compared with what the interpreter says of itself."""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from stacks.probing import PROGRAMS
+from support.interpreters import CHECKOUT, interpreter
+
+
+@pytest.fixture(scope="module")
+def log(any_python, probe_python):
+    return probe_python(any_python, "python_stacks.py")
+
+
+def disagreements(log):
+    marks = {(label, key) for label, key in log.marks if label.startswith("[")}
+    assert len(marks) > 300
+    found = [(json.loads(label), [list(f[1:]) for f in log.frames(key) if f.python]) for label, key in marks]
+    return [(expected, frames) for expected, frames in found if frames != expected]
+
+
+def test_the_layout_is_that_of_the_headers(any_python):
+    row = subprocess.check_output([sys.executable, CHECKOUT / "scripts/python_layouts.py", any_python], text=True)
+    assert row.startswith("{.version")
+    assert row in (CHECKOUT / "csrc/stacks/layouts.inc").read_text()
+
+
+def test_files_functions_and_lines_are_exact(log):
+    assert disagreements(log) == []
+    assert log.notices == []
+
+
+def test_native_frames_stand_between_the_right_python_frames(log):
+    frames = log.stack("interleaved")
+    # ctypes is part of some interpreters, and libffi has many names.
+    shown = [frame.name if frame.python else Path(frame.file).name for frame in frames]
+    shown = [name for name, _ in itertools.groupby(shown) if not re.match("_ctypes|libffi", name)]
+    assert re.match("(lib)?python3", shown[0])
+    assert shown[1:] == ["inner", "<lambda>", "middle", "libcallbacks.so", "outer", "<module>"]
+
+
+def test_a_deep_stack_keeps_both_ends(log):
+    names = [frame.name for frame in log.stack("deep") if frame.python]
+    assert [name for name, _ in itertools.groupby(names)] == ["recurse", "<frames left out>", "recurse", "<module>"]
+    assert len(log.stack("deep")) == 257
+
+
+def test_each_definition_is_sent_once(log):
+    assert log.definitions == len(log.stacks) + len(log.owners)
+
+
+def test_locals_are_read(log):
+    assert log.stdout == "locals agree\n"
+
+
+def test_without_native_stacks_only_python_frames_remain(probe_python):
+    log = probe_python(interpreter("3.12"), "python_stacks.py", PROBE_NO_NATIVE=1)
+    assert disagreements(log) == []
+    assert all(python for python, _, _ in log.owners.values())
+
+
+def test_an_interpreter_that_cannot_be_read_gets_native_frames_and_a_notice(probe_python):
+    log = probe_python(interpreter("3.12"), "python_stacks.py", "--no-locals", PROBE_HIDE="PyCode_Type")
+    ((kind, message),) = log.notices
+    assert kind == "unknown interpreter" and "Python 3.12" in message
+    frames = log.stack("interleaved")
+    assert not any(frame.python for frame in frames)
+    assert any(frame.file.endswith("libcallbacks.so") for frame in frames)
+
+
+def test_daemon_threads_may_capture_while_their_frames_are_freed(any_python, probe_python):
+    for _ in range(3):
+        assert probe_python(any_python, "daemons_at_exit.py").stdout == "ending\n"
+
+
+def test_functions_past_the_limit_lose_their_names_only(probe_python):
+    log = probe_python(interpreter("3.11"), "endless_code.py", "functions", PROBE_NO_NATIVE=1)
+    assert len(log.owners) == 50_001 and len(log.stacks) < 50_010
+    assert [frame.file for frame in log.stack("late")] == ["", str(PROGRAMS / "endless_code.py")]
+    assert [kind for kind, _ in log.notices] == ["full table"]
+
+
+def test_stacks_past_the_limit_get_shorter_and_then_stop(probe_python):
+    log = probe_python(interpreter("3.11"), "endless_code.py", "lines")
+    full, python_only, innermost, none = log.keys("late")
+    assert not log.frames(full)[0].python
+    assert [frame.python for frame in log.frames(python_only)] == [True, True]
+    assert log.frames(innermost) == [(True, "<late>", "<module>", 211)]
+    assert none == 0 and len(log.stacks) == 220_000
+    assert [kind for kind, _ in log.notices] == ["full table"]
