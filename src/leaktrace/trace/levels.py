@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from leaktrace.trace.recording import COUNTED_RESOURCES, Recording
+from leaktrace.trace.recording import COUNTED_RESOURCES, Fact, Recording
 
 KEYS = ["process", "account", "label", "stack"]
 
+_ROUNDING = 2e-6  # facts and tables round the same moment differently
 _BLOCK = 1 << 20  # rows at a time, so that a week needs no temporary as long as its changes
 
 
@@ -24,11 +25,24 @@ def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarr
     wanted = np.ones(len(recording.accounts), bool) if accounts is None else _mask(recording, accounts)
     until[_gone_by(recording, until)] = -1
     sums = [recording.changes.iloc[:0][[*KEYS, "bytes", "count"]].astype({"count": np.int64})]
-    for block in _blocks(recording, recording.rows_until(last)):
+    for block in blocks_of_changes(recording, recording.rows_until(last)):
         chosen = (block["snapshot"] <= until[block["process"]]) & wanted[block["account"]]
         rows = pd.DataFrame({name: block[name][chosen] for name in sums[0].columns})
         sums.append(_summed(rows.astype({"count": np.int64})))
     return _summed(pd.concat(sums))
+
+
+def snapshot_of(recording: Recording, fact: Fact) -> int:
+    """The snapshot that was taken for a fact, or else the last one before it."""
+    if fact.get("snapshot") is not None:
+        return int(fact["snapshot"])
+    return recording.snapshot_at(fact["time"] + _ROUNDING)
+
+
+def last_snapshots(recording: Recording) -> np.ndarray:
+    """For each process, the last snapshot before its rows went, or the very last if it has not ended; -1 if none."""
+    ends = recording.processes.end.fillna(np.inf).to_numpy()
+    return np.searchsorted(recording.snapshots.time.to_numpy(), ends + _ROUNDING, side="right") - 1
 
 
 def level_by_snapshot(
@@ -37,7 +51,7 @@ def level_by_snapshot(
     """The sum of some accounts at each snapshot, over all processes or in one."""
     wanted = _mask(recording, accounts)
     steps = np.zeros(len(recording.snapshots))
-    for block in _blocks(recording, len(recording.changes)):
+    for block in blocks_of_changes(recording):
         chosen = wanted[block["account"]]
         if process is not None:
             chosen &= block["process"] == process
@@ -110,7 +124,8 @@ def _mask(recording: Recording, accounts: np.ndarray) -> np.ndarray:
     return mask
 
 
-def _blocks(recording: Recording, rows: int) -> Iterator[dict[str, np.ndarray]]:
+def blocks_of_changes(recording: Recording, rows: int | None = None) -> Iterator[dict[str, np.ndarray]]:
+    rows = len(recording.changes) if rows is None else rows
     columns = {name: recording.changes[name].to_numpy()[:rows] for name in recording.changes.columns}
     for start in range(0, rows, _BLOCK):
         yield {name: column[start : start + _BLOCK] for name, column in columns.items()}

@@ -1,0 +1,117 @@
+"""The notices that come straight from the trace: what could not be seen, and what went wrong without ending the job."""
+
+from __future__ import annotations
+
+import signal
+from collections import defaultdict
+
+from leaktrace.analysis.causes import cause_of_failure
+from leaktrace.analysis.deaths import find_casualties
+from leaktrace.analysis.ending import Ending, Notice, describe_failure, describe_process, site_of
+from leaktrace.trace.recording import Fact, Recording
+
+_MOST_NAMED = 3
+_AFTERMATH_SECONDS = 30.0
+
+
+def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
+    notices = [
+        *(
+            _notice(recording, fact["notice"], fact["message"], fact.get("stack"))
+            for fact in recording.facts_of("notice")
+        ),
+        *_untraced(recording),
+        *_lost_records(recording),
+        *_survived_failures(recording, ending),
+        *_survived_kills(recording),
+        *_left_behind(recording),
+    ]
+    return list(dict.fromkeys(notices))
+
+
+def _notice(recording: Recording, kind: str, message: str, stack: int | None = None) -> Notice:
+    return Notice(kind, message, *site_of(recording, stack or 0)[:2])
+
+
+def _untraced(recording: Recording) -> list[Notice]:
+    untraced = recording.processes[~recording.processes.traced]
+    if untraced.empty:
+        return []
+    programs = [command.split(" ")[0] or "?" for command in untraced.command]
+    message = (
+        f"{_count(len(untraced), 'process', 'processes')} ran untraced ({_some(programs)}): "
+        "only the kernel's figures are known, and no sites."
+    )
+    return [Notice("untraced processes", message)]
+
+
+def _lost_records(recording: Recording) -> list[Notice]:
+    if not recording.lost_records:
+        return []
+    message = (
+        f"{_count(recording.lost_records, 'record was', 'records were')} lost because the collector fell behind. "
+        "The gaps are left out of trends."
+    )
+    return [Notice("lost records", message)]
+
+
+def _survived_failures(recording: Recording, ending: Ending) -> list[Notice]:
+    by_site: dict[tuple[str | None, int], list[Fact]] = defaultdict(list)
+    for failure in recording.facts_of("failure"):
+        if not _belongs_to(ending, failure):
+            by_site[failure.get("resource"), recording.stacks.site.iat[failure.get("stack") or 0]].append(failure)
+    notices = []
+    for failures in sorted(by_site.values(), key=len, reverse=True)[:_MOST_NAMED]:
+        first = failures[0]
+        again = f", and again at least {_count(len(failures) - 1, 'time', 'times')}" if len(failures) > 1 else ""
+        message = f"At {first['time']:.1f} s, {describe_failure(first)}{again}. The job went on."
+        notices.append(_notice(recording, "survived failure", message, first.get("stack")))
+    return notices
+
+
+def _belongs_to(ending: Ending, failure: Fact) -> bool:
+    if ending.time is None:
+        return False
+    led_up_to_it = cause_of_failure(failure) == ending.cause and failure["time"] >= ending.time - _AFTERMATH_SECONDS
+    return led_up_to_it or failure["time"] >= ending.time
+
+
+def _survived_kills(recording: Recording) -> list[Notice]:
+    """Processes that the kernel killed for memory, in a job that outlived them."""
+    if not recording.facts_of("oom_kill"):
+        return []
+    processes = recording.processes
+    killed = processes[(processes.exit == -signal.SIGKILL).fillna(False)].drop(
+        find_casualties(recording), errors="ignore"
+    )
+    victims = [
+        process
+        for process, job, end in zip(killed.process, killed.job, killed.end)
+        if any(kill["job"] == job and abs(kill["time"] - end) <= 2 for kill in recording.facts_of("oom_kill"))
+    ]
+    if not victims:
+        return []
+    names = _some([describe_process(recording, process) for process in victims[: _MOST_NAMED + 1]])
+    return [Notice("survived failure", f"The kernel killed {names} for want of memory. The job went on.")]
+
+
+def _left_behind(recording: Recording) -> list[Notice]:
+    segments = [segment for fact in recording.facts_of("left_behind") for segment in fact["segments"]]
+    if not segments:
+        return []
+    segments.sort(key=lambda segment: -segment[1])
+    mebibytes = sum(segment[1] for segment in segments) / (1 << 20)
+    message = (
+        f"The job left {_count(len(segments), 'segment', 'segments')} of {mebibytes:,.1f} MiB in all in /dev/shm "
+        f"({_some([segment[0] for segment in segments])}). They take memory until they are deleted."
+    )
+    return [_notice(recording, "segments left behind", message, segments[0][3])]
+
+
+def _count(number: int, one: str, several: str) -> str:
+    return f"{number:,} {one if number == 1 else several}"
+
+
+def _some(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:_MOST_NAMED]) + (" and others" if len(distinct) > _MOST_NAMED else "")
