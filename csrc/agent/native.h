@@ -1,0 +1,23 @@
+/* The functions of `_leaktrace_agent.native`. src/leaktrace/agent/native.pyi says what each does. */
+#ifndef LT_AGENT_NATIVE_H
+#define LT_AGENT_NATIVE_H
+
+#include "agent/python.h"
+
+/* calls.c */
+py_object *lt_native_on_error(py_object *module, py_object *judge);
+py_object *lt_native_call(py_object *module, py_object *arguments, py_object *keywords);
+py_object *lt_native_count_backward(py_object *module, py_object *arguments);
+py_object *lt_native_backwards(py_object *module, py_object *unused);
+
+/* Clears the pending exception if it is the agent's own fault. False if the job must see it. */
+bool lt_agent_forgive(void);
+
+/* visits.c */
+py_object *lt_native_visit_with(py_object *module, py_object *visitor);
+py_object *lt_native_visit_after(py_object *module, py_object *arguments);
+
+/* heap_stats.c */
+py_object *lt_native_heap_stats(py_object *module, py_object *unused);
+
+#endif

@@ -1,0 +1,40 @@
+#include "agent/python.h"
+
+#include <dlfcn.h>
+
+lt_python_api py;
+
+/* These exist from 3.9. */
+static void *(*current_interpreter)(void);
+static void *(*frame_evaluator)(void *interpreter);
+static void *default_evaluator;
+
+static void *find(const char *name) {
+    void *found = lt_real_dlsym()(RTLD_DEFAULT, name);
+    if (!found)
+        dlerror();
+    return found;
+}
+
+bool lt_python_api_load(void) {
+#define PY_LOAD(result, name, ...)                                                                                     \
+    if (!(py.name = find(#name)))                                                                                      \
+        return false;
+    PY_FUNCTIONS(PY_LOAD)
+    current_interpreter = find("PyInterpreterState_Get");
+    frame_evaluator = find("_PyInterpreterState_GetEvalFrameFunc");
+    default_evaluator = find("_PyEval_EvalFrameDefault");
+    return (py.none = find("_Py_NoneStruct")) != NULL;
+}
+
+void lt_python_keep(py_object **slot, py_object *object) {
+    py_object *old = *slot;
+    py.Py_IncRef(object);
+    *slot = object;
+    py.Py_DecRef(old);
+}
+
+bool lt_python_frames_intercepted(void) {
+    return current_interpreter && frame_evaluator && default_evaluator &&
+           frame_evaluator(current_interpreter()) != default_evaluator;
+}

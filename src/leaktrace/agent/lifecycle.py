@@ -1,0 +1,36 @@
+"""Connects the agent's parts at the start of a process, and again after a fork."""
+
+from __future__ import annotations
+
+import atexit
+import os
+
+from . import children, epoch_at, frameworks, native, passes, progress, script_end, visits
+from .watching import Watched, always, is_own_fault, watch, when_imported
+
+
+def start() -> None:
+    native.on_error(is_own_fault)
+    _begin_process()
+    os.register_at_fork(after_in_child=_guarded(_begin_process))
+    # The interpreter waits for the script's threads before any exit handler runs, and this handler would run last.
+    when_imported("threading", lambda threading: watch(threading, "_shutdown", always, script_end.at_exit))
+    atexit.register(_guarded(script_end.at_exit))
+    when_imported("multiprocessing.process", children.patch)
+    frameworks.watch_imports()
+    epoch_at.watch_target(os.environ.get("LEAKTRACE_EPOCH_AT"))
+
+
+def _begin_process(*_: object) -> None:
+    passes.reset()
+    progress.reset()
+    script_end.reset()
+    if native.active():
+        visits.begin()
+    else:
+        visits.stop()
+
+
+def _guarded(function: object) -> Watched:
+    """A callable whose faults stay out of the job's output."""
+    return Watched(tuple, function)

@@ -1,0 +1,115 @@
+"""Watches a framework's loader class, and tells one kind of pass from another."""
+
+from __future__ import annotations
+
+import sys
+from _functools import partial
+from _weakref import ref
+from os.path import basename
+
+from . import labels, native, passes
+from .places import place_of, type_name, user_places
+from .watching import watch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from .places import Place
+
+CALLERS = 4  # how many of the user's frames tell one use of a loader from another
+MOST_SIBLINGS = 16
+
+
+class Notes:
+    """What the agent knows of some of the job's objects, for as long as each lives."""
+
+    def __init__(self) -> None:
+        self._notes: dict[int, tuple[object, Any]] = {}
+
+    def get(self, instance: object, default: Any) -> Any:
+        return self._notes.get(id(instance), (None, default))[1]
+
+    def set(self, instance: object, note: object) -> None:
+        try:
+            self._notes[id(instance)] = ref(instance, partial(self._notes.pop, id(instance))), note
+        except TypeError:
+            return  # a list, say, which has no weak references
+
+
+class Loaders:
+    def __init__(self, framework: str, gradients_enabled: Callable[[], bool]) -> None:
+        self._framework = framework
+        self._gradients_enabled = gradients_enabled
+        self._made = Notes()
+        self._evaluated = Notes()
+        self._siblings: dict[object, int] = {}
+
+    def watch(self, loader_class: type, iterator_classes: Iterable[type]) -> None:
+        for iterator_class in iterator_classes:
+            watch(iterator_class, "__next__", passes.before_batch, passes.after_batch)
+        watch(loader_class, "__init__", self._making)
+        watch(loader_class, "__iter__", self._iterating, passes.started)
+
+    def _making(self, arguments: tuple[object, ...], keywords: object) -> None:
+        caller = sys._getframe(1)
+        places = user_places(caller, CALLERS)
+        # Loaders that one line makes in a row, for a dictionary of splits, are told apart by their order.
+        key = _portable((place_of(caller), *places))
+        sibling = self._siblings[key] = min(self._siblings.get(key, -1) + 1, MOST_SIBLINGS)
+        self._made.set(arguments[0], (places[0] if places else None, (key, sibling)))
+
+    def _iterating(self, arguments: tuple[object, ...], keywords: object) -> passes.Pass:
+        self._siblings.clear()
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "__call__" and caller.f_globals.get("__package__") == "paddle.io":
+            caller = caller.f_back or caller
+        loader = native.attributes(arguments[0])
+        dataset = loader.get("dataset")
+        made, made_key = self._made.get(arguments[0], (None, None))
+        places = user_places(caller, CALLERS)
+        evaluating = not self._gradients_enabled()
+        samplers = _samplers(loader)
+        key: tuple[object, ...] = (made_key, _portable(places), evaluating, tuple(map(type_name, (dataset, *samplers))))
+        if self._evaluated.get(dataset, None) == key:
+            key += ("evaluated",)
+        definition = {
+            "framework": self._framework,
+            "made": made,
+            "iterated": places[0] if places else None,
+            "dataset": type_name(dataset),
+            "workers": loader.get("num_workers"),
+            "persistent": loader.get("persistent_workers", loader.get("_persistent_workers")) is True,
+        }
+        label = labels.label_for(key, definition)
+        fields = {"epoch": _epoch(samplers), "evaluating": evaluating}
+        return passes.start(label, caller, fields, self._on_never_training(label, key, dataset))
+
+    def _on_never_training(self, label: labels.Label, key: object, dataset: object) -> Callable[[], None]:
+        """Where nothing else tells training from evaluation, the dataset that did not train gets its own label."""
+        try:
+            weak = ref(dataset)
+        except TypeError:
+            return lambda: None
+
+        def never_trained() -> None:
+            if label.trains and weak() is not None:
+                self._evaluated.set(weak(), key)
+
+        return never_trained
+
+
+def _portable(places: Iterable[Place]) -> tuple[tuple[str, int], ...]:
+    """Ranks on other machines may run the same files from other folders."""
+    return tuple((basename(file), line) for file, line, _ in places)
+
+
+def _samplers(loader: dict[str, Any]) -> tuple[object, ...]:
+    batch_sampler = loader.get("batch_sampler")
+    return batch_sampler, native.attributes(batch_sampler).get("sampler"), loader.get("sampler")
+
+
+def _epoch(samplers: Iterable[object]) -> int | None:
+    numbers = [native.attributes(sampler).get("epoch") for sampler in samplers]
+    return next((number for number in numbers if type(number) is int), None)

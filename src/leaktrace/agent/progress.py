@@ -1,0 +1,64 @@
+"""Where the job is: the user's epochs and phases, and the label that new blocks get."""
+
+from __future__ import annotations
+
+from . import facts, labels, native, visits
+
+
+class EnteredPhase:
+    def __init__(self, name: str) -> None:
+        label = labels.label_for(("phase", name), {"phase": name})
+        self.label = label.value
+        self.fields: dict[str, object] | None = {"phase": name, "label": self.label} if label.allowance.take() else None
+
+
+_phases: list[EnteredPhase] = []
+_inherited_label = 0
+_pass_label = 0
+_epochs = {"mark": 0, "function": 0}
+_epoch_allowance = facts.Allowance()
+
+
+def reset() -> None:
+    """In a new process, which keeps the label of the pass that started it."""
+    global _inherited_label, _pass_label
+    _inherited_label, _pass_label = native.label(), 0
+    _phases.clear()
+    labels.forget()
+
+
+def begin_epoch(source: str) -> None:
+    number = _epochs[source]
+    _epochs[source] += 1
+    if _epoch_allowance.take():
+        facts.send("epoch", {"number": number, "source": source}, snapshot=True)
+        visits.at_boundary()
+
+
+def enter_phase(name: str) -> EnteredPhase:
+    phase = EnteredPhase(str.__str__(name)[: facts.LONGEST_TEXT])
+    if phase.fields:
+        facts.send("phase_start", phase.fields, snapshot=True)
+    _phases.append(phase)
+    _apply()
+    return phase
+
+
+def leave_phase(phase: EnteredPhase) -> None:
+    if phase not in _phases:
+        return  # it was entered before a fork
+    _phases.remove(phase)
+    _apply()
+    if phase.fields:
+        facts.send("phase_end", phase.fields, snapshot=True)
+
+
+def set_pass_label(label: int) -> None:
+    global _pass_label
+    _pass_label = label
+    _apply()
+
+
+def _apply() -> None:
+    innermost = _phases[-1:]
+    native.set_label(innermost[0].label if innermost else _pass_label or _inherited_label)

@@ -1,0 +1,64 @@
+"""Marks the end of the script, before teardown frees what it kept."""
+
+from __future__ import annotations
+
+import sys
+
+from . import facts, passes, visits
+from .places import is_users, type_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import TracebackType
+
+_over = False
+last_words: list[Callable[[], None]] = []
+
+
+def reset() -> None:
+    global _over
+    _over = False
+
+
+def at_exit(*_: object) -> None:
+    error = vars(sys).get("last_value")
+    end(error if isinstance(error, BaseException) else None, vars(sys).get("last_traceback"))
+
+
+def skip() -> None:
+    global _over
+    _over = True
+    visits.stop()
+
+
+def end(error: BaseException | None, traceback: TracebackType | None) -> None:
+    if _over:
+        return
+    visits.at_boundary()
+    skip()
+    passes.end_all()
+    for last_word in last_words:
+        last_word()
+    facts.send("script_end", {"error": None if error is None else _describe(error, traceback)}, snapshot=True)
+
+
+def _describe(error: BaseException, traceback: TracebackType | None) -> dict[str, object]:
+    fields: dict[str, object] = {"type": type_name(error), "errno": None, "file": None, "line": None, "function": None}
+    # str(error) could run the job's code.
+    words = [word for word in BaseException.args.__get__(error) if type(word) is str]  # type: ignore[attr-defined]
+    fields["message"] = _shorten(words[0].strip()) if words else ""
+    if issubclass(type(error), OSError):
+        fields["errno"] = OSError.errno.__get__(error)  # type: ignore[union-attr]
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        if is_users(code.co_filename):
+            fields.update(file=code.co_filename, line=traceback.tb_lineno, function=code.co_name)
+        traceback = traceback.tb_next
+    return fields
+
+
+def _shorten(message: str) -> str:
+    """Frameworks put a traceback first and the cause last."""
+    half = facts.LONGEST_TEXT
+    return message if len(message) <= 2 * half else f"{message[:half]} ... {message[-half:]}"
