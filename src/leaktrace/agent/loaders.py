@@ -8,7 +8,7 @@ from _weakref import ref
 from os.path import basename
 
 from . import labels, native, passes
-from .places import place_of, type_name, user_places
+from .places import is_users, place_of, type_name, user_places
 from .watching import watch
 
 TYPE_CHECKING = False
@@ -58,7 +58,8 @@ class Loaders:
         # Loaders that one line makes in a row, for a dictionary of splits, are told apart by their order.
         key = _portable((place_of(caller), *places))
         sibling = self._siblings[key] = min(self._siblings.get(key, -1) + 1, MOST_SIBLINGS)
-        self._made.set(arguments[0], (places[0] if places else None, (key, sibling)))
+        made_in = None if is_users(caller.f_code.co_filename) else place_of(caller)
+        self._made.set(arguments[0], (places[0] if places else None, made_in, (key, sibling)))
 
     def _iterating(self, arguments: tuple[object, ...], keywords: object) -> passes.Pass:
         self._siblings.clear()
@@ -67,7 +68,7 @@ class Loaders:
             caller = caller.f_back or caller
         loader = native.attributes(arguments[0])
         dataset = loader.get("dataset")
-        made, made_key = self._made.get(arguments[0], (None, None))
+        made, made_in, made_key = self._made.get(arguments[0], (None, None, None))
         places = user_places(caller, CALLERS)
         evaluating = not self._gradients_enabled()
         samplers = _samplers(loader)
@@ -77,10 +78,12 @@ class Loaders:
         definition = {
             "framework": self._framework,
             "made": made,
+            "made_in": made_in,
             "iterated": places[0] if places else None,
             "dataset": type_name(dataset),
             "workers": loader.get("num_workers"),
             "persistent": loader.get("persistent_workers", loader.get("_persistent_workers")) is True,
+            "pin_memory": loader.get("pin_memory") is True and loader.get("use_buffer_reader", True) is True,
         }
         label = labels.label_for(key, definition)
         fields = {"epoch": _epoch(samplers), "evaluating": evaluating}
