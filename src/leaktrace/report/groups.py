@@ -19,11 +19,14 @@ _ROLES = {"main": "main process", "launcher": "launcher", "worker": "worker", "o
 class Group:
     """One process, or those that have a host, a role and a rank in common."""
 
-    name: str
-    role: str
+    who: str  # `8 workers`
+    where: str  # `node-2, rank 1`, or empty
     rank: int | None
-    host: str
     processes: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return f"{self.where}: {self.who}" if self.where else self.who
 
 
 def group_processes(recording: Recording, singly: int = 0) -> tuple[list[Group], np.ndarray]:
@@ -48,7 +51,8 @@ def group_processes(recording: Recording, singly: int = 0) -> tuple[list[Group],
         members = np.flatnonzero(group_of == number)
         rank = None if key.rank < 0 else int(key.rank)
         role = _ROLES.get(key.role, key.role)
-        who = f"{role}, pid {processes.pid.iat[members[0]]}" if len(members) == 1 else units.plural(len(members), role)
-        words = (key.host if several_hosts else "", "" if rank is None else f"rank {rank}", who)
-        groups.append(Group(visible(", ".join(filter(None, words))), key.role, rank, visible(key.host), members))
+        single = f"{key.role} (process {members[0]}, pid {processes.pid.iat[members[0]]})"
+        who = single if len(members) == 1 else units.plural(len(members), role)
+        where = ", ".join(filter(None, (key.host if several_hosts else "", "" if rank is None else f"rank {rank}")))
+        groups.append(Group(visible(who), visible(where), rank, members))
     return groups, group_of

@@ -37,8 +37,8 @@ def summary_lines(subject: Subject, layout: Layout) -> list[Text]:
     story = tell(subject.diagnosis, subject.folder)
     paths = [_nearby(job.path) for job in subject.recording.jobs]
     sections = [
+        _post_mortem(story, layout),
         _headline(story, paths, layout),
-        layout.card(story.post_mortem) if story.post_mortem else (),
         layout.paragraph(story.caveat, "  "),
         *(
             layout.card(card, brief=index >= FULL_FINDINGS)
@@ -63,6 +63,13 @@ def _nearby(path: str) -> str:
     except OSError:  # the job has removed the working folder
         return path
     return path if relative.startswith("..") else relative
+
+
+def _post_mortem(story: Story, layout: Layout) -> Iterable[Text]:
+    if story.post_mortem:
+        context = f" ({story.post_mortem.context})" if story.post_mortem.context else ""
+        yield layout.text("leaktrace: ", (story.post_mortem.title, "bold red"), context)
+        yield from layout.body(story.post_mortem)
 
 
 def _headline(story: Story, paths: list[str], layout: Layout) -> list[Text]:

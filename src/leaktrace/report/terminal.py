@@ -72,11 +72,14 @@ class Layout:
                     lines.append(self.text(" " * (cell_len(label) + 2)) + code)
             yield from lines
 
-    def card(self, card: Card, brief: bool = False) -> Iterable[Text]:
+    def card(self, card: Card, brief: bool = False, prefix: tuple[str, str] = ("", "")) -> Iterable[Text]:
         """`brief` keeps only where it is and what holds it."""
-        marks = [(card.title, "bold" if card.figure else "bold red"), (card.figure, "bold red")]
+        marks = [prefix, (card.title, "bold"), (card.figure, "bold red")]
         marks += [(self.sparkline(card.floors), "red"), (card.context, "")]
         yield self.text("  ") + Text("   ").join(self.text(mark) for mark in marks if mark[0])
+        yield from self.body(card, brief)
+
+    def body(self, card: Card, brief: bool = False) -> Iterable[Text]:
         rows = [row for row in card.rows if not row.minor]
         yield from self.paragraph(card.lead, "    ")
         yield from self.rows(rows[:2] if brief else rows, indent=4)

@@ -1,0 +1,24 @@
+"""`leaktrace compare`: did the fix work?"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from leaktrace.report.comparison import ComparisonView, comparison_lines
+from leaktrace.report.progress import progress
+from leaktrace.report.subject import Subject
+from leaktrace.report.terminal import Layout, show
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="leaktrace compare", description="Say which findings are gone, remaining or new after a change."
+    )
+    parser.add_argument("before", metavar="BEFORE", help="the trace from before the change")
+    parser.add_argument("after", metavar="AFTER", help="the trace from after it")
+    options = parser.parse_args(argv)
+    with progress("comparing"):
+        view = ComparisonView(Subject.open([options.before]), Subject.open([options.after]))
+    show(comparison_lines(view, Layout.of(sys.stdout)), sys.stdout)
+    return 0

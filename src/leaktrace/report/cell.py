@@ -1,0 +1,39 @@
+"""The summary as the value of a notebook's cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from leaktrace.report.markup import render
+from leaktrace.report.subject import Subject
+from leaktrace.report.summary import summary_lines
+from leaktrace.report.terminal import Layout
+
+# Middle tones, which can be read on a notebook's light theme and on its dark one.
+_CSS = {
+    "bold": "font-weight:bold",
+    "red": "color:#e0443a",
+    "green": "color:#27964f",
+    "yellow": "color:#b57d00",
+    "cyan": "color:#2b88c9",
+}
+
+
+def cell_html(subject: Subject) -> str:
+    return lines_html(summary_lines(subject, Layout()))
+
+
+def lines_html(lines: Iterable[Text]) -> str:
+    """What a terminal would show, with inline styles: a notebook strips style sheets from untrusted output."""
+    return render("cell.html", lines=[list(_pieces(line)) for line in lines])
+
+
+def _pieces(line: Text) -> Iterable[tuple[str, str]]:
+    position = 0
+    for span in line.spans:
+        yield line.plain[position : span.start], ""
+        yield line.plain[span.start : span.end], ";".join(_CSS[word] for word in str(span.style).split())
+        position = span.end
+    yield line.plain[position:], ""

@@ -1,0 +1,94 @@
+"""Before against after: did the fix work?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import pandas as pd
+from rich.text import Text
+
+from leaktrace.analysis.comparison import compare
+from leaktrace.analysis.results import NO_LEAK, TOO_SHORT, Change
+from leaktrace.report import units
+from leaktrace.report.cards import Row, finding_card
+from leaktrace.report.cell import lines_html
+from leaktrace.report.records import finding_record
+from leaktrace.report.story import answer, failed, scope, tell
+from leaktrace.report.subject import Subject
+from leaktrace.report.summary import join_sections
+from leaktrace.report.terminal import Layout, plain
+
+_STYLES = {"gone": "bold green", "remaining": "bold red", "new": "bold red", "undecided": "bold yellow"}
+_KEYS = ["resource", "device", "file", "line", "function", "kept_by", "per"]
+
+
+class ComparisonView:
+    """Shows as a cell's value. `changes` has a row for each finding of either run."""
+
+    def __init__(self, before: Subject, after: Subject) -> None:
+        self._before, self._after = before, after
+        self._changes = compare(before.diagnosis, after.diagnosis).changes
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """`status` is gone, remaining, new or undecided; `before` and `after` are the growth in each run."""
+        rows = []
+        for change in self._changes:
+            latest = change.after or change.before
+            assert latest
+            growths = [finding.growth if finding else None for finding in (change.before, change.after)]
+            rows.append([change.status, *map(finding_record(latest).get, _KEYS), *growths])
+        frame = pd.DataFrame(rows, columns=["status", *_KEYS, "before", "after"])
+        return frame.astype({"line": "Int64", "before": "float64", "after": "float64"})
+
+    def __repr__(self) -> str:
+        return plain(self._lines(Layout()))
+
+    def _repr_html_(self) -> str:
+        return lines_html(self._lines(Layout()))
+
+    def _lines(self, layout: Layout) -> list[Text]:
+        runs = [Row("before", _outcome(self._before)), Row("after", _outcome(self._after))]
+        return join_sections(
+            [
+                [layout.text("leaktrace: ", self._answer())],
+                layout.rows(runs, indent=2),
+                *(self._change(change, layout) for change in self._changes),
+                layout.paragraph(tell(self._after.diagnosis, "").caveat, "  after: "),
+            ]
+        )
+
+    def _answer(self) -> tuple[str, str]:
+        counts = Counter(change.status for change in self._changes)
+        tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+        verdict = self._after.diagnosis.verdict
+        if verdict == TOO_SHORT:
+            return "the second run is too short to tell", _STYLES["undecided"]
+        if verdict == NO_LEAK:
+            return (f"fixed ({tally})" if counts else "no leak found in either run"), _STYLES["gone"]
+        return f"{'still leaks' if counts['remaining'] else 'leaks'} ({tally})", _STYLES["remaining"]
+
+    def _change(self, change: Change, layout: Layout) -> Iterable[Text]:
+        finding = change.after or change.before
+        assert finding
+        card = finding_card(finding, (self._after if change.after else self._before).folder)
+        if change.before and change.after:
+            was = units.rate(change.before.growth, change.before.per, change.before.resource)
+            card = replace(card, context=f"was {was}")
+        elif change.before:
+            card = replace(card, figure="", floors=(), context=f"was {card.figure}")
+        return layout.card(card, brief=change.after is None, prefix=(change.status, _STYLES[change.status]))
+
+
+def comparison_lines(view: ComparisonView, layout: Layout) -> list[Text]:
+    return view._lines(layout)
+
+
+def _outcome(subject: Subject) -> str:
+    diagnosis = subject.diagnosis
+    words = [f"{answer(diagnosis)} {scope(diagnosis)}"]
+    words += [f"peak {units.size(level.amount)}" for level in diagnosis.peaks if level.resource == "resident"]
+    words += [f"ending: {diagnosis.ending.cause}"] if failed(diagnosis) else []
+    return "; ".join(words)

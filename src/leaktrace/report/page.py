@@ -1,0 +1,121 @@
+"""The HTML report: one file that needs no network."""
+
+from __future__ import annotations
+
+import shlex
+from datetime import datetime, timezone
+from typing import Any
+
+from leaktrace.analysis.results import Finding, Reconciliation, Site
+from leaktrace.report import units
+from leaktrace.report.cards import Row, site_row
+from leaktrace.report.charts import floors_chart, panel_chart
+from leaktrace.report.family import family
+from leaktrace.report.flame.graph import all_layers
+from leaktrace.report.flame.payload import payload
+from leaktrace.report.flame.weights import Weights
+from leaktrace.report.markup import render
+from leaktrace.report.plot import PHASE_COLOURS, Calendar, limit_is_near
+from leaktrace.report.series import Panel, concerns, timeline_panels
+from leaktrace.report.story import tell
+from leaktrace.report.subject import Subject
+from leaktrace.report.text import shorten, visible
+from leaktrace.trace.recording import Job
+
+MOST_CHARTED_FINDINGS, MOST_FINDINGS, MOST_PANELS, MOST_NOTICES, MOST_CALLERS, MOST_JOBS = 12, 60, 24, 50, 6, 16
+
+_PARTS = {
+    "heap": "live blocks from malloc, and Python objects",
+    "mmap": "anonymous mappings",
+    "shm": "segments, each counted once",
+    "pinned": "host memory locked for a device",
+    "fragmentation": "the allocator holds it, and nobody uses it",
+    "copy-on-write": "pages that forked workers have copied",
+    "untouched": "allocated but never written, so not resident",
+    "unexplained": "what the parts above do not account for",
+}
+
+
+def page(subject: Subject) -> str:
+    diagnosis, jobs = subject.diagnosis, subject.recording.jobs
+    story, calendar, worrying = tell(diagnosis, subject.folder), Calendar.of(subject), concerns(subject)
+    layers, panels = all_layers(Weights(subject)), timeline_panels(subject)
+    findings = [
+        {
+            "card": card,
+            "callers": _callers(subject, finding),
+            "chart": floors_chart(finding, diagnosis.rounds, calendar) if index < MOST_CHARTED_FINDINGS else None,
+        }
+        for index, (card, finding) in enumerate(zip(story.findings[:MOST_FINDINGS], diagnosis.findings))
+    ]
+    return render(
+        "report.html",
+        title=f"leaktrace: {story.post_mortem.title if story.post_mortem else story.answer}",
+        story=story,
+        jobs=[_job(job) for job in jobs[:MOST_JOBS]],
+        duration=units.duration(diagnosis.duration),
+        findings=findings,
+        round="epoch" if diagnosis.rounds.per == "epoch" else f"window of time, in {calendar.unit}",
+        notices=story.notices[:MOST_NOTICES],
+        calendar=calendar,
+        phases=calendar.phases if len(calendar.phases) <= 2 * len(PHASE_COLOURS) else {},
+        panels=[_panel(panel, calendar, (panel.resource, panel.device) in worrying) for panel in panels[:MOST_PANELS]],
+        more_panels=max(0, len(panels) - MOST_PANELS),
+        reconciliation=diagnosis.reconciliation and _reconciliation(diagnosis.reconciliation),
+        family=family(subject),
+        flame=payload(subject, layers) if layers else None,
+    )
+
+
+def _job(job: Job) -> dict[str, str]:
+    return {
+        "command": shorten(visible(shlex.join(job.command)), 400),
+        "host": visible(job.host),
+        "started": f"{datetime.fromtimestamp(job.started, timezone.utc):%Y-%m-%d %H:%M} UTC" if job.started else "",
+        "version": visible(job.version),
+    }
+
+
+def _callers(subject: Subject, finding: Finding) -> list[Row]:
+    """The user's own lines that lead to a finding's site, innermost first."""
+    recording = subject.recording
+    stacks = [stack for stack, _ in finding.stacks if recording.stacks.file.iat[stack] == finding.site.file]
+    frames = recording.frames.iloc[recording.frames_of(stacks[0])[::-1] if stacks else []]
+    frames = frames[frames.user].drop_duplicates(["file", "line"]).fillna({"source": ""})
+    sites = [Site(frame.file, frame.line, frame.function, frame.source) for frame in frames.itertuples()]
+    lines = [(site.file, site.line) for site in sites]
+    if (finding.site.file, finding.site.line) not in lines:
+        return []
+    callers = sites[lines.index((finding.site.file, finding.site.line)) + 1 :][:MOST_CALLERS]
+    return [site_row("" if index else "called from", site, subject.folder) for index, site in enumerate(callers)]
+
+
+def _panel(panel: Panel, calendar: Calendar, worrying: bool) -> dict[str, Any]:
+    return {
+        "title": panel.title,
+        "worrying": worrying,
+        "peak": units.amount(panel.main.max(), panel.resource),
+        "lines": list(panel.lines) if list(panel.lines) not in (["live"], ["whole job"]) else [],
+        "limit": panel.limit and f"{panel.limit.name} {units.amount(panel.limit.value, panel.resource)}",
+        "limit_drawn": limit_is_near(panel),
+        "chart": panel_chart(panel, calendar, worrying),
+    }
+
+
+def _reconciliation(split: Reconciliation) -> dict[str, Any]:
+    """Bars run right or left from a common zero, in percent of the room that they have."""
+    amounts = [0, split.resident, *(amount for _, amount in split.parts)]
+    low, span = min(amounts), max(amounts) - min(amounts) or 1
+
+    def row(name: str, meaning: str, amount: int) -> dict[str, Any]:
+        left, width = 100 * (min(amount, 0) - low) / span, 100 * abs(amount) / span
+        return {"name": name, "meaning": meaning, "amount": units.signed(amount, "heap"), "left": left, "width": width}
+
+    return {
+        "start": units.duration(split.start),
+        "end": units.duration(split.end),
+        "parts": [
+            row(units.resource_name(name), _PARTS.get(name, ""), amount) for name, amount in split.parts if amount
+        ],
+        "total": row("resident memory", "as the kernel saw it", split.resident),
+    }

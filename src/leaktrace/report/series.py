@@ -1,0 +1,148 @@
+"""Picks the lines of the timeline out of a recording: one panel for each resource and device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.report import units
+from leaktrace.report.cards import limit_name
+from leaktrace.report.subject import Subject
+from leaktrace.report.text import visible
+from leaktrace.trace import levels
+from leaktrace.trace.recording import TRACED_RESOURCES, Recording
+
+RESIDENT = "resident"
+_HOST_GROWTH = ("fragmentation", "copy-on-write", "unexplained")
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    value: int
+
+
+@dataclass(frozen=True)
+class Panel:
+    resource: str
+    device: str | None
+    lines: dict[str, pd.Series]  # by time; the first is the one that matters
+    limit: Limit | None = None
+
+    @property
+    def title(self) -> str:
+        return visible(units.resource_name(self.resource, self.device))
+
+    @property
+    def main(self) -> pd.Series:
+        return next(iter(self.lines.values()))
+
+    @property
+    def peak(self) -> float:
+        return max(float(line.max()) for line in self.lines.values())
+
+
+def timeline_panels(subject: Subject) -> list[Panel]:
+    """What ran out or leaks comes first."""
+    first = concerns(subject)
+    panels = [panel for panel in _panels(subject) if len(panel.main) and panel.peak > 0]
+    keys = dict.fromkeys([*first, *((panel.resource, panel.device) for panel in panels)])
+    return sorted(panels, key=lambda panel: list(keys).index((panel.resource, panel.device)))
+
+
+def concerns(subject: Subject) -> list[tuple[str, str | None]]:
+    """The resource and device of each panel that shows a death or a leak."""
+    diagnosis = subject.diagnosis
+    ran_out = diagnosis.ending.largest[:1] if diagnosis.ending.cause not in ("error", "killed", "unknown") else ()
+    keys = [(one.resource, one.device) for one in (*ran_out, *diagnosis.findings)]
+    return [(RESIDENT, None) if resource in _HOST_GROWTH else (resource, device) for resource, device in keys]
+
+
+def host_by_group(recording: Recording, group_of: np.ndarray, groups: int) -> np.ndarray:
+    """Host memory with a row for each group of processes and a column for each snapshot."""
+    changes, snapshots = recording.changes, len(recording.snapshots)
+    chosen = np.isin(changes.account.to_numpy(), _host_accounts(recording))
+    cells = group_of[changes.process.to_numpy()[chosen]] * snapshots + changes.snapshot.to_numpy()[chosen]
+    steps = np.bincount(cells, changes["bytes"].to_numpy()[chosen], groups * snapshots)
+    return steps.reshape(groups, snapshots).cumsum(axis=1)
+
+
+def thinned(line: pd.Series, bins: int) -> pd.Series:
+    """Keeps the ends, and the lowest and highest point of each stretch of time, so that no peak or floor is lost."""
+    if len(line) <= 2 * bins:
+        return line
+    values = pd.Series(line.to_numpy())
+    stretches = values.groupby(np.digitize(line.index, np.linspace(line.index[0], line.index[-1], bins)))
+    return line.iloc[np.unique([0, *stretches.idxmin(), *stretches.idxmax(), len(line) - 1])]
+
+
+def _panels(subject: Subject) -> Iterator[Panel]:
+    recording = subject.recording
+    host = _line(recording, _host_accounts(recording), RESIDENT)
+    yield Panel(RESIDENT, None, {"whole job": host}, _limit(recording, "cgroup", "host"))
+    for resource in TRACED_RESOURCES:
+        accounts = recording.accounts[recording.accounts.resource == resource]
+        for device, own in accounts.groupby(accounts.device.fillna("")):
+            lines = {
+                level: _line(recording, of_level.account.to_numpy(), resource)
+                for level, of_level in own.groupby(own.level.astype(str))
+            }
+            if resource == "fd":
+                yield _descriptors(subject, lines["live"])
+            else:
+                limit = _limit(recording, "dev-shm") if resource == "shm" else _capacity(recording, str(device))
+                yield Panel(resource, str(device) or None, lines, limit)
+
+
+def _host_accounts(recording: Recording) -> np.ndarray:
+    resident = recording.accounts_of(["anonymous", "shared"])
+    return resident if len(resident) else levels.host_accounts(recording)
+
+
+def _line(recording: Recording, accounts: np.ndarray, resource: str, process: int | None = None) -> pd.Series:
+    column = levels.amount_column(resource)
+    line = pd.Series(
+        levels.level_by_snapshot(recording, accounts, column, process), recording.snapshots.time.to_numpy()
+    )
+    if all(job.complete for job in recording.jobs):
+        return line[: len(line) - 1] if len(line) > 1 else line  # in the final snapshot everything has gone
+    if process is not None or line.empty:
+        return line
+    # Snapshots come up to a minute apart, and the totals tell what has happened since.
+    totals = levels.total_by_time(recording, accounts, column)
+    return pd.concat([line, totals[totals.index > line.index[-1]]])
+
+
+def _descriptors(subject: Subject, whole_job: pd.Series) -> Panel:
+    """Their limit is each process's own, so the process that comes nearest to it gets a line."""
+    recording = subject.recording
+    accounts = recording.accounts_of("fd")
+    held = (
+        levels.live_at(recording, int(whole_job.to_numpy()[: len(recording.snapshots)].argmax()), accounts)
+        if len(whole_job)
+        else None
+    )
+    if held is None or held.empty:
+        return Panel("fd", None, {"live": whole_job})
+    process = int(held.groupby("process")["count"].sum().idxmax())
+    value = recording.limit("fd", process)
+    lines = {"live": whole_job}
+    if len(recording.processes) > 1:
+        lines = {f"process {process}": _line(recording, accounts, "fd", process), "whole job": whole_job}
+    return Panel("fd", None, lines, Limit("limit of a process", value) if value else None)
+
+
+def _limit(recording: Recording, *names: str) -> Limit | None:
+    """The tightest of some limits. The job's sum over several machines has no one limit."""
+    if len({job.host for job in recording.jobs}) > 1:
+        return None
+    known = [Limit(limit_name(name), value) for name in names if (value := recording.limit(name))]
+    return min(known, key=lambda limit: limit.value, default=None)
+
+
+def _capacity(recording: Recording, device: str) -> Limit | None:
+    facts = [fact for fact in recording.facts_of("limit") if fact["limit"] == device]
+    return Limit("capacity", facts[-1]["value"]) if facts and len(recording.jobs) == 1 else None
