@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.report import units
-from leaktrace.report.cards import limit_name
 from leaktrace.report.subject import Subject
 from leaktrace.report.text import visible
 from leaktrace.trace import levels
 from leaktrace.trace.recording import TRACED_RESOURCES, Recording
 
 RESIDENT = "resident"
+_LIMITS = {"cgroup": "cgroup limit", "host": "machine", "dev-shm": "/dev/shm"}
 _HOST_GROWTH = ("fragmentation", "copy-on-write", "unexplained")
 
 
@@ -23,6 +23,7 @@ _HOST_GROWTH = ("fragmentation", "copy-on-write", "unexplained")
 class Limit:
     name: str
     value: int
+    used: int | None = None  # what counted against it last, if that is more than the panel's first line
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ def _panels(subject: Subject) -> Iterator[Panel]:
                 for level, of_level in own.groupby(own.level.astype(str))
             }
             if resource == "fd":
-                yield _descriptors(subject, lines["live"])
+                yield _descriptors(recording, lines["live"])
             else:
-                limit = _limit(recording, "dev-shm") if resource == "shm" else _capacity(recording, str(device))
+                limit = _limit(recording, "dev-shm") if resource == "shm" else _capacity(recording, str(device), lines)
                 yield Panel(resource, str(device) or None, lines, limit)
 
 
@@ -116,33 +117,34 @@ def _line(recording: Recording, accounts: np.ndarray, resource: str, process: in
     return pd.concat([line, totals[totals.index > line.index[-1]]])
 
 
-def _descriptors(subject: Subject, whole_job: pd.Series) -> Panel:
-    """Their limit is each process's own, so the process that comes nearest to it gets a line."""
-    recording = subject.recording
+def _descriptors(recording: Recording, whole_job: pd.Series) -> Panel:
+    """Their limit is each process's own, so the process that held the most gets a line."""
     accounts = recording.accounts_of("fd")
-    held = (
-        levels.live_at(recording, int(whole_job.to_numpy()[: len(recording.snapshots)].argmax()), accounts)
-        if len(whole_job)
-        else None
-    )
-    if held is None or held.empty:
+    held = levels.live_at(recording, levels.peak_snapshot(recording, "fd"), accounts)
+    if held.empty:
         return Panel("fd", None, {"live": whole_job})
     process = int(held.groupby("process")["count"].sum().idxmax())
     value = recording.limit("fd", process)
     lines = {"live": whole_job}
     if len(recording.processes) > 1:
         lines = {f"process {process}": _line(recording, accounts, "fd", process), "whole job": whole_job}
-    return Panel("fd", None, lines, Limit("limit of a process", value) if value else None)
+    return Panel("fd", None, lines, Limit("limit", value) if value else None)
 
 
 def _limit(recording: Recording, *names: str) -> Limit | None:
     """The tightest of some limits. The job's sum over several machines has no one limit."""
     if len({job.host for job in recording.jobs}) > 1:
         return None
-    known = [Limit(limit_name(name), value) for name in names if (value := recording.limit(name))]
-    return min(known, key=lambda limit: limit.value, default=None)
+    known = {name: value for name in names if (value := recording.limit(name))}
+    if not known:
+        return None
+    name = min(known, key=known.__getitem__)
+    used = levels.total_by_time(recording, recording.accounts_of(name), job=0)
+    return Limit(_LIMITS[name], known[name], int(used.iloc[-1]) if len(used) else None)
 
 
-def _capacity(recording: Recording, device: str) -> Limit | None:
-    facts = [fact for fact in recording.facts_of("limit") if fact["limit"] == device]
-    return Limit("capacity", facts[-1]["value"]) if facts and len(recording.jobs) == 1 else None
+def _capacity(recording: Recording, device: str, lines: dict[str, pd.Series]) -> Limit | None:
+    values = [fact["value"] for fact in recording.facts_of("limit") if fact["limit"] == device]
+    if not values or not values[-1] or len(recording.jobs) > 1:
+        return None
+    return Limit("capacity", values[-1], int(max((line.iloc[-1] for line in lines.values() if len(line)), default=0)))

@@ -48,8 +48,8 @@ class Layout:
             line.append(self.encodable(words), style)
         return line
 
-    def sparkline(self, values: Sequence[float]) -> str:
-        return units.sparkline(values, units.BARS if self.is_unicode else units.ASCII_BARS)
+    def sparkline(self, values: Sequence[float], base: float | None = None) -> str:
+        return units.sparkline(values, units.BARS if self.is_unicode else units.ASCII_BARS, base=base)
 
     def paragraph(self, words: str, first: str, style: str = "", first_style: str = "") -> Iterable[Text]:
         """Wraps `words` after the prefix `first`. A long path stays whole, so that it can be copied."""

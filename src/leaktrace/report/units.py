@@ -93,10 +93,12 @@ def roughly(value: float) -> int:
     return max(1, int(float(f"{value:.2g}") + 0.5))
 
 
-def sparkline(values: Sequence[float], bars: str = BARS, length: int = 16) -> str:
+def sparkline(values: Sequence[float], bars: str = BARS, length: int = 16, base: float | None = None) -> str:
+    """The lowest bar stands for `base`, or else for the least value."""
     if len(values) > length:
         values = [values[round(i * (len(values) - 1) / (length - 1))] for i in range(length)]
     if len(values) < 2:
         return ""
-    low, span = min(values), max(values) - min(values)
+    low = min(values) if base is None else min(base, *values)
+    span = max(values) - low
     return "".join(bars[round((value - low) / span * (len(bars) - 1)) if span else 0] for value in values)

@@ -16,7 +16,7 @@ ROOT = 0
 
 _IMPORT_FILES = re.compile(r"<frozen (importlib|zipimport)|/importlib/(_bootstrap\w*|__init__)\.py$")
 _PLUMBING_FILES = re.compile(
-    r"<frozen runpy>|/leaktrace/agent/|/lib/python[\d.t]+/(runpy|threading|concurrent/futures/thread"
+    r"<frozen runpy>|/leaktrace/(agent|report)/|/lib/python[\d.t]+/(runpy|threading|concurrent/futures/thread"
     r"|multiprocessing/(process|context|spawn|forkserver|popen_\w+))\.py$"
 )
 _INTERPRETERS = re.compile(r"(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$|libffi|ld-linux|ld-\d")

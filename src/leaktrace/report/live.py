@@ -1,0 +1,73 @@
+"""One screen about a running job: resources against their limits, what grows, and how long is left."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+import numpy as np
+from rich.text import Text
+
+from leaktrace.report import units
+from leaktrace.report.series import Panel, timeline_panels
+from leaktrace.report.story import Story, tell
+from leaktrace.report.subject import Subject
+from leaktrace.report.summary import join_sections
+from leaktrace.report.terminal import VERDICT_STYLES, Layout
+from leaktrace.report.text import shorten, visible
+
+BAR, HISTORY, FINDINGS, SITES = 10, 16, 2, 5
+NEARLY_FULL = 0.85
+SILENT_SECONDS = 30
+
+
+def live_lines(subject: Subject, layout: Layout, silence: float) -> list[Text]:
+    """`silence` is how many seconds ago the trace last grew."""
+    story = tell(subject.diagnosis, subject.folder)
+    panels = timeline_panels(subject)
+    return join_sections(
+        [
+            _headline(subject, story, layout, silence),
+            _resources(panels, layout) if panels else [layout.text("  Nothing has been recorded yet.")],
+            *(layout.card(card) for card in story.findings[:FINDINGS]),
+            layout.paragraph(story.caveat, "  "),
+            _growing(story, layout),
+        ]
+    )
+
+
+def _headline(subject: Subject, story: Story, layout: Layout, silence: float) -> Iterable[Text]:
+    recording = subject.recording
+    yield layout.text("leaktrace: ", (story.answer, VERDICT_STYLES[story.verdict]), f" {story.scope}, so far")
+    running = units.plural(int(recording.processes.end.isna().sum()), "process")
+    command = shorten(visible(shlex.join(recording.jobs[0].command)), max(20, layout.width - 50))
+    yield layout.text(f"  {command}   {units.duration(recording.duration)}, {running} running")
+    if silence > SILENT_SECONDS:
+        warning = f"The trace has not grown for {units.duration(silence)}: the job is idle, or no longer traced."
+        yield from layout.paragraph(warning, "  ", "yellow")
+
+
+def _resources(panels: list[Panel], layout: Layout) -> Iterable[Text]:
+    widest = max(len(panel.title) for panel in panels)
+    for panel in panels:
+        now = panel.main.iloc[-1]
+        moments = np.linspace(panel.main.index[0], panel.main.index[-1], HISTORY)
+        history = panel.main.to_numpy()[np.searchsorted(panel.main.index, moments, side="right") - 1]
+        line = layout.text(f"  {panel.title:<{widest}} {units.amount(now, panel.resource):>9}  ")
+        yield line + layout.text((layout.sparkline(history.tolist(), 0), "cyan"), *_against_limit(panel))
+
+
+def _against_limit(panel: Panel) -> list[str | tuple[str, str]]:
+    if panel.limit is None:
+        return []
+    used = panel.limit.used if panel.limit.used is not None else panel.main.iloc[-1]
+    share = used / panel.limit.value
+    bar = ("#" * round(min(share, 1) * BAR)).ljust(BAR, ".")
+    words = f" {share:4.0%} of {units.amount(panel.limit.value, panel.resource)} ({panel.limit.name})"
+    return ["  ", (f"[{bar}]", "bold red" if share >= NEARLY_FULL else "green"), words]
+
+
+def _growing(story: Story, layout: Layout) -> Iterable[Text]:
+    if story.growing:
+        yield layout.text("  growing:")
+        yield from layout.rows(story.growing[:SITES], indent=4)

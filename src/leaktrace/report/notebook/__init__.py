@@ -1,0 +1,1 @@
+"""The Jupyter kernel that runs traced, and the `%%leaktrace` magic."""

@@ -1,0 +1,99 @@
+"""What a cell left behind. The traced kernel runs `python -m` on this with a trace and a phase, and shows the output."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Iterable
+
+import pandas as pd
+from rich.text import Text
+
+from leaktrace.analysis.ending import site_of
+from leaktrace.analysis.results import Site
+from leaktrace.errors import LeaktraceError
+from leaktrace.report import units
+from leaktrace.report.cards import Row, site_row
+from leaktrace.report.cell import lines_html
+from leaktrace.report.terminal import Layout, plain
+from leaktrace.report.text import visible
+from leaktrace.trace import levels
+from leaktrace.trace.reader import Follower
+from leaktrace.trace.recording import TRACED_RESOURCES, Fact, Recording
+
+PATIENCE_SECONDS = 90
+SITES = 8
+# Below a few samples, heap is noise: the kernel's own bookkeeping for a cell gets sampled now and then.
+LEAST_SAMPLES = 4
+
+
+def main(path: str, phase: str) -> int:
+    try:
+        recording, end = _wait_for_end(Follower(path), phase)
+    except LeaktraceError as error:
+        print(f"leaktrace: {visible(error)}", file=sys.stderr)
+        return error.status
+    lines = list(_lines(recording, phase, _sites(recording, end)))
+    print(json.dumps({"text/plain": plain(lines), "text/html": lines_html(lines)}))
+    return 0
+
+
+def _wait_for_end(follower: Follower, phase: str) -> tuple[Recording, Fact]:
+    """The collector writes every two seconds or so."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        recording = follower.read()
+        ends = [fact for fact in recording.facts_of("phase_end") if fact.get("phase") == phase]
+        if ends and recording.snapshots.time.max() >= ends[-1]["time"]:
+            return recording, ends[-1]
+        del recording
+        time.sleep(0.2)
+    raise LeaktraceError(f"the end of {phase} did not reach the trace; is the collector still running?")
+
+
+def _sites(recording: Recording, end: Fact) -> pd.DataFrame:
+    """What was allocated in the phase and outlived it: account, stack (one of the site's), resource and amount."""
+    accounts = [account for name in TRACED_RESOURCES for account in levels.accounts_in_use(recording, name)]
+    snapshot = int(recording.snapshots.time.searchsorted(end["time"]))
+    rows = levels.live_at(recording, snapshot, pd.array(accounts, "int64").to_numpy())
+    rows = rows[rows.label == end["label"]]
+    rows = rows.assign(site=recording.stacks.site.to_numpy()[rows["stack"]])
+    sites = rows.groupby(["account", "site"], as_index=False).agg({"stack": "first", "bytes": "sum", "count": "sum"})
+    sites["resource"] = recording.accounts.resource.to_numpy()[sites.account]
+    sites["counted"] = sites.resource.map(units.is_counted).astype(bool)
+    sites["amount"] = sites["bytes"].where(~sites.counted, sites["count"])
+    sites = sites[sites.amount > 0]
+    if sites.amount[sites.resource == "heap"].sum() < _least_heap(recording):
+        sites = sites[sites.resource != "heap"]
+    return sites.sort_values(["counted", "amount"], ascending=[True, False])
+
+
+def _least_heap(recording: Recording) -> int:
+    return LEAST_SAMPLES * recording.jobs[0].sample_bytes
+
+
+def _lines(recording: Recording, phase: str, sites: pd.DataFrame) -> Iterable[Text]:
+    layout = Layout()
+
+    def named(amount: float, account: int) -> str:
+        return units.named_amount(
+            amount, recording.accounts.resource.iat[account], recording.accounts.device.iat[account]
+        )
+
+    totals = ", ".join(
+        named(total, account) for account, total in sites.groupby("account", sort=False).amount.sum().items()
+    )
+    nothing = f"nothing (heap under {units.size(_least_heap(recording))} does not show)"
+    yield layout.text(f"leaktrace: {phase} left behind ", (visible(totals), "bold") if totals else (nothing, "green"))
+    # Each resource gets its largest sites, so that a few descriptors are not crowded out by bytes.
+    shown = sites.groupby("account", sort=False).head(max(2, SITES // max(1, sites.account.nunique())))
+    rows: list[Row] = [
+        site_row(named(site.amount, site.account), Site(*site_of(recording, site.stack)), recording.jobs[0].cwd)
+        for site in shown.itertuples()
+    ]
+    yield from layout.rows(rows, indent=2)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
