@@ -21,6 +21,7 @@ ENVIRONMENTS = {
     **{version: (version, ["numpy"]) for version in VERSIONS},
 }
 SYSROOT = ("sysroot-2.17", "sysroot_linux-64=2.17")
+SPEEDSCOPE = ("speedscope", "speedscope@1.25.0")  # for the schema of its file format
 CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 
 
@@ -43,6 +44,14 @@ def from_conda_forge(folder: Path, *packages: str) -> None:
     if not CONDA:
         raise LookupError(f"{packages[0]} is not on this machine, and there is no micromamba to install it")
     run(CONDA, "create", "--yes", "--prefix", folder, "--override-channels", "--channel", "conda-forge", *packages)
+
+
+def from_npm(folder: Path, package: str) -> None:
+    if not shutil.which("npm"):
+        raise LookupError(f"there is no npm to fetch {package}")
+    folder.mkdir()
+    run("npm", "pack", package, "--pack-destination", folder)
+    run("tar", "--extract", "--file", *folder.glob("*.tgz"), "--directory", folder)
 
 
 def build_environment(folder: Path, version: str, *packages: str) -> None:
@@ -77,6 +86,7 @@ def main(root: Path) -> int:
         for name, (version, packages) in ENVIRONMENTS.items()
     ]
     jobs.append(partial(ensure, root / SYSROOT[0], from_conda_forge, SYSROOT[1]))
+    jobs.append(partial(ensure, root / SPEEDSCOPE[0], from_npm, SPEEDSCOPE[1]))
     if not ensure(
         root / "dev", lambda folder, python: run(python, "-m", "venv", folder), os.path.realpath(sys.executable)
     ):
