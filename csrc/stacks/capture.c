@@ -77,13 +77,13 @@ static inline void add_interleaved_frames(walk *state) {
     lt_registers registers = lt_registers_here();
     for (size_t steps = 0; steps < MOST_NATIVE_STEPS; steps++) {
         lt_native_frame frame = lt_native_at(registers.pc, era, &state->workspace->text);
-        if (frame.role == LT_IN_EVAL_LOOP && state->python) {
+        if (lt_role_in(frame.recipe) == LT_IN_EVAL_LOOP && state->python) {
             add_frames_of_one_eval_loop(state);
             if (!state->python)
                 return;
             first_hidden = LT_IN_INTERPRETER;
-        } else if (frame.role < first_hidden) {
-            add_frame(state, (lt_frame){frame.owner, frame.position});
+        } else if (lt_role_in(frame.recipe) < first_hidden) {
+            add_frame(state, (lt_frame){frame.owner, (uint32_t)frame.position_and_cfa});
         }
         if (!lt_native_step(&registers, frame))
             return;

@@ -74,64 +74,65 @@ static enum lt_role role_of(const lt_module *module, const lt_rule *rule) {
     return in_eval_loop(module, rule) ? LT_IN_EVAL_LOOP : LT_IN_INTERPRETER;
 }
 
-static lt_native_frame pack(const lt_rule *rule) {
+static uint64_t pack_place(lt_place place, unsigned base_field, unsigned offset_field) {
+    if (place.offset < -(1 << 23) || place.offset >= 1 << 23)
+        return (uint64_t)LT_UNKNOWN << base_field;
+    return (uint64_t)place.base << base_field | (uint64_t)(place.offset & 0xffffff) << offset_field;
+}
+
+static uint64_t pack(const lt_rule *rule) {
     const lt_row *row = &rule->row;
-    lt_native_frame frame = {.cached = {{0}}};
-    frame.cfa_offset = row->cfa.offset;
-    frame.cfa_base = row->cfa.base;
-    frame.cfa_is_stored = row->cfa_is_stored;
-    frame.is_signal = rule->is_signal;
-    frame.return_offset = row->return_address.offset;
-    frame.return_base = frame.return_offset == row->return_address.offset ? row->return_address.base : LT_UNKNOWN;
-    frame.fp_offset = row->saved_fp.offset;
-    frame.fp_base = frame.fp_offset == row->saved_fp.offset ? row->saved_fp.base : LT_UNKNOWN;
-    frame.is_plain = frame.cfa_base != LT_UNKNOWN && !frame.cfa_is_stored && !frame.is_signal &&
-                     frame.return_base == LT_FROM_CFA &&
-                     (frame.fp_base == LT_FROM_CFA || frame.fp_base == LT_UNCHANGED);
-    return frame;
+    uint64_t recipe = row->cfa.base << LT_CFA_BASE | pack_place(row->saved_fp, LT_FP_BASE, LT_FP_OFFSET) |
+                      pack_place(row->return_address, LT_RETURN_BASE, LT_RETURN_OFFSET);
+    if (row->cfa_is_stored || rule->is_signal)
+        return recipe | (row->cfa_is_stored ? LT_CFA_IS_STORED : 0) | (rule->is_signal ? LT_IS_SIGNAL : 0);
+    enum lt_base fp_base = lt_base_in(recipe, LT_FP_BASE);
+    bool plain = row->cfa.base != LT_UNKNOWN && lt_base_in(recipe, LT_RETURN_BASE) == LT_FROM_CFA &&
+                 (fp_base == LT_FROM_CFA || fp_base == LT_UNCHANGED);
+    return recipe | (plain ? LT_IS_PLAIN : 0);
 }
 
 LT_SLOW lt_native_frame lt_native_learn(uintptr_t pc, uint64_t key, lt_owner_text *text) {
-    lt_module module;
+    lt_module module = {0};
     lt_rule rule = {0};
     bool in_module = lt_module_at(pc, &module);
     if (!lt_signal_rule(pc, &rule) && in_module)
         find_rule(&module, pc, &rule);
 
-    lt_native_frame frame = pack(&rule);
-    frame.role = in_module && pc - module.bias <= UINT32_MAX ? role_of(&module, &rule) : LT_HIDDEN_FRAME;
-    if (frame.role != LT_HIDDEN_FRAME) {
-        frame.position = (uint32_t)(pc - module.bias);
-        if (!lt_module_define(&module, text, &frame.owner))
-            return frame;
-    }
-    lt_cache_store(key, frame.cached);
+    uintptr_t position = pc - module.bias;
+    enum lt_role role = in_module && position <= UINT32_MAX ? role_of(&module, &rule) : LT_HIDDEN_FRAME;
+    lt_native_frame frame = {0, (uint64_t)rule.row.cfa.offset << 32 | (uint32_t)position,
+                             pack(&rule) | role << LT_ROLE};
+    if (role == LT_HIDDEN_FRAME || lt_module_define(&module, text, &frame.owner))
+        lt_cache_store(key, (lt_cached){{frame.owner, frame.position_and_cfa, frame.recipe}});
     return frame;
 }
 
-static uintptr_t address_of(enum lt_base base, int64_t offset, const lt_registers *registers, uintptr_t cfa) {
+static uintptr_t address_of(enum lt_base base, uintptr_t offset, const lt_registers *registers, uintptr_t cfa) {
     if (base < LT_FROM_CFA)
         return 0;
-    return (base == LT_FROM_CFA ? cfa : base == LT_FROM_SP ? registers->sp : registers->fp) + (uintptr_t)offset;
+    return (base == LT_FROM_CFA ? cfa : base == LT_FROM_SP ? registers->sp : registers->fp) + offset;
 }
 
-lt_registers lt_native_step_slowly(lt_registers registers, lt_native_frame frame) {
-    uintptr_t cfa = address_of(frame.cfa_base, frame.cfa_offset, &registers, 0);
-    if (frame.cfa_is_stored)
+lt_registers lt_native_step_slowly(lt_registers registers, uint64_t recipe, uintptr_t cfa_offset) {
+    enum lt_base return_base = lt_base_in(recipe, LT_RETURN_BASE), fp_base = lt_base_in(recipe, LT_FP_BASE);
+    uintptr_t cfa = address_of(lt_base_in(recipe, LT_CFA_BASE), cfa_offset, &registers, 0);
+    if (recipe & LT_CFA_IS_STORED)
         cfa = lt_load(cfa);
     /* A handler may run on a stack of its own, and a leaf may have no frame. */
-    bool is_leaf = frame.return_base == LT_UNCHANGED;
-    if (!cfa || (!frame.is_signal && cfa < registers.sp + !is_leaf))
+    bool is_signal = recipe & LT_IS_SIGNAL, is_leaf = return_base == LT_UNCHANGED;
+    if (!cfa || (!is_signal && cfa < registers.sp + !is_leaf))
         return (lt_registers){0};
 
-    uintptr_t resumes =
-        is_leaf ? registers.link : lt_load(address_of(frame.return_base, frame.return_offset, &registers, cfa));
+    uintptr_t resumes = registers.link;
+    if (!is_leaf)
+        resumes = lt_load(address_of(return_base, lt_offset_in(recipe, LT_RETURN_OFFSET), &registers, cfa));
     if (!resumes)
         return (lt_registers){0};
-    lt_registers caller = {lt_plain_address(resumes) - !frame.is_signal, cfa, registers.fp, 0};
-    if (frame.fp_base != LT_UNCHANGED)
-        caller.fp = lt_load(address_of(frame.fp_base, frame.fp_offset, &registers, cfa));
-    if (frame.is_signal)
+    lt_registers caller = {lt_plain_address(resumes) - !is_signal, cfa, registers.fp, 0};
+    if (fp_base != LT_UNCHANGED)
+        caller.fp = lt_load(address_of(fp_base, lt_offset_in(recipe, LT_FP_OFFSET), &registers, cfa));
+    if (is_signal)
         caller.link = lt_stopped_link(registers.sp);
     return caller;
 }
