@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from leaktrace.analysis.ending import Ending, LargeSite, Usage
+from leaktrace.analysis.out_of_memory import OutOfMemory
 from leaktrace.analysis.results import Finding, Forecast, Part, Site
 from leaktrace.report import units
 from leaktrace.report.text import short_path, shorten, visible
@@ -168,15 +168,16 @@ def ending_card(ending: Ending, folder: str) -> Card:
         context=", ".join(filter(None, (when, status))),
         lead=ending.message,
         rows=list(_ending_rows(ending, folder)),
-        advice=getattr(ending.out_of_memory, "advice", None) or "",
+        advice=ending.out_of_memory.advice if ending.out_of_memory else "",
     )
 
 
 def _ending_rows(ending: Ending, folder: str) -> Iterable[Row]:
     if ending.file or ending.function:
         yield site_row("failed at", ending, folder)
-    if ending.out_of_memory:
-        yield Row(ending.out_of_memory.device or "pool", _pool_words(ending.out_of_memory))
+    if failure := ending.out_of_memory:
+        yield Row(failure.device or "pinned", _pool_words(failure))
+        yield Row(failure.diagnosis, failure.explanation)
     if ending.usage:
         yield Row("in use", ", ".join(map(usage_words, ending.usage[:3])))
     # An ordinary exception has its traceback, and what memory held is beside the point.
@@ -188,8 +189,12 @@ def _ending_rows(ending: Ending, folder: str) -> Iterable[Row]:
         yield site_row("" if index else "largest", site, folder, f"{held} at ", minor=index >= shown)
 
 
-def _pool_words(failure: Any) -> str:
-    names = {"requested": "asked for", "live": "live", "reserved": "reserved", "largest_free": "largest free block"}
-    figures = {name: getattr(failure, key, None) for key, name in {**names, "capacity": "capacity"}.items()}
-    known = ", ".join(f"{name} {units.size(value)}" for name, value in figures.items() if value is not None)
-    return f"{failure.diagnosis}: {known}"
+def _pool_words(failure: OutOfMemory) -> str:
+    figures = {
+        "asked for": failure.requested,
+        "live": failure.live,
+        "reserved": failure.reserved,
+        "largest free block": failure.largest_free,
+        "capacity": failure.capacity,
+    }
+    return ", ".join(f"{name} {units.size(value)}" for name, value in figures.items() if value is not None)

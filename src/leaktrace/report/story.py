@@ -55,7 +55,8 @@ def answer(diagnosis: Diagnosis) -> str:
 def scope(diagnosis: Diagnosis) -> str:
     rounds = diagnosis.rounds
     length = units.plural(rounds.epochs, "epoch") if rounds.per == "epoch" else units.duration(diagnosis.duration)
-    return f"{'after' if diagnosis.verdict == TOO_SHORT else 'in'} {length}, {units.plural(diagnosis.processes, 'process')}"
+    preposition = "after" if diagnosis.verdict == TOO_SHORT else "in"
+    return f"{preposition} {length}, {units.plural(diagnosis.processes, 'process')}"
 
 
 def _caveat(diagnosis: Diagnosis) -> str:

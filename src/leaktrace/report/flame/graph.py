@@ -113,7 +113,8 @@ class FlameGraph:
             return f"nothing to draw: the trace has no resource {name!r}; it has {', '.join(known)}"
         if view == "leaks" and not self._subject.diagnosis.findings:
             return f"no leaks to draw: the verdict is {self._subject.diagnosis.verdict!r}; try the view peak or end"
-        return f"nothing to draw: there is no {name or 'block'}{self._whose} in {f'the view {view}' if view else 'any view'}"
+        where = f"the view {view}" if view else "any view"
+        return f"nothing to draw: there is no {name or 'block'}{self._whose} in {where}"
 
     def _chosen(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows if self._processes is None else rows[rows.process.isin(self._processes)]

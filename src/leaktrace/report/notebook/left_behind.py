@@ -1,4 +1,4 @@
-"""What a cell left behind. The traced kernel runs `python -m` on this with a trace and a phase, and shows the output."""
+"""What a cell left behind. The traced kernel runs this module with a trace and a phase, and shows the output."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _wait_for_end(follower: Follower, phase: str) -> tuple[Recording, Fact]:
     while time.monotonic() < deadline:
         recording = follower.read()
         ends = [fact for fact in recording.facts_of("phase_end") if fact.get("phase") == phase]
-        if ends and recording.snapshots.time.max() >= ends[-1]["time"]:
+        if ends and (ends[-1].get("snapshot") is not None or recording.snapshots.time.max() >= ends[-1]["time"]):
             return recording, ends[-1]
         del recording
         time.sleep(0.2)
@@ -55,7 +55,7 @@ def _wait_for_end(follower: Follower, phase: str) -> tuple[Recording, Fact]:
 def _sites(recording: Recording, end: Fact) -> pd.DataFrame:
     """What was allocated in the phase and outlived it: account, stack (one of the site's), resource and amount."""
     accounts = [account for name in TRACED_RESOURCES for account in levels.accounts_in_use(recording, name)]
-    snapshot = int(recording.snapshots.time.searchsorted(end["time"]))
+    snapshot = end.get("snapshot") or int(recording.snapshots.time.searchsorted(end["time"]))
     rows = levels.live_at(recording, snapshot, pd.array(accounts, "int64").to_numpy())
     rows = rows[rows.label == end["label"]]
     rows = rows.assign(site=recording.stacks.site.to_numpy()[rows["stack"]])

@@ -1,0 +1,146 @@
+"""Traces written from known figures, for the views to draw."""
+
+from __future__ import annotations
+
+from support.synthetic import SyntheticTrace
+
+MIB = 1 << 20
+EPOCHS = 12
+LEAK = 18 * MIB  # of shared memory in each epoch, in rank 0
+MODEL, DATASET, ACTIVATIONS, DECODED = 300 * MIB, 90 * MIB, 120 * MIB, 24 * MIB
+TRAIN, EVAL = 1, 2  # labels
+PADDLE = "/env/lib/python3.11/site-packages/paddle"
+STARTUP = ("python3.11!_start", "libc.so.6!__libc_start_main", "python3.11!Py_RunMain")
+
+
+def python(file, line, function, source=None):
+    return ("python", file, line, function, None, source)
+
+
+def training(path, leak=LEAK, epochs=EPOCHS, shift=0, ranks=2, exit=0, finish=True, descriptors=0):
+    """A job with ranks, workers and a device. `shift` moves the script's lines, as an edit above them would."""
+    trace = SyntheticTrace(path, ["python", "-m", "paddle.distributed.launch", "train.py"])
+    sites = _sites(trace, shift)
+    launcher = trace.process()
+    trace.fact("limit", limit="dev-shm", value=512 * MIB)
+    trace.fact("limit", limit="host", value=64 << 30)
+    trace.fact("limit", limit="fd", value=1024, process=launcher)
+    mains = [
+        trace.process(launcher, ["python", "train.py"], environment={"PADDLE_TRAINER_ID": str(rank)})
+        for rank in range(ranks)
+    ]
+    workers = [trace.process(main, origin=sites["loader"]) for main in mains for _ in range(2)]
+    for worker in workers:
+        trace.fact("role", process=worker, role="worker", worker=0)
+        trace.hold(worker, "heap", sites["decode"], DECODED)
+        trace.hold(worker, "anonymous", 0, DECODED)
+    for rank, main in enumerate(mains):
+        trace.fact("label", process=main, label=TRAIN, phase="train")
+        trace.fact("label", process=main, label=EVAL, phase="eval")
+        trace.hold(main, "heap", sites["import"], MODEL)
+        trace.hold(main, "heap", sites["dataset"], DATASET)
+        trace.hold(main, "device", sites["forward"], 900 * MIB, device=f"npu:{rank}")
+        trace.hold(main, "device", sites["forward"], 1200 * MIB, device=f"npu:{rank}", level="reserved")
+        trace.hold(main, "fd", 1, count=3)
+        trace.hold(main, "thread", 1, count=1)
+    for epoch in range(epochs):
+        _epoch(trace, sites, mains, epoch, leak, descriptors)
+    return trace.finish(exit) if finish else trace.cut()
+
+
+def _epoch(trace, sites, mains, epoch, leak, descriptors):
+    def mark(kind, **fields):
+        for main in mains:
+            trace.fact(kind, process=main, **fields)
+
+    def step(activations):
+        for main in mains:
+            trace.hold(main, "heap", sites["forward"], activations, int(activations > 0), label=TRAIN)
+            trace.hold(main, "anonymous", 0, MODEL + DATASET + activations)
+            trace.churn(main, "heap", sites["forward"], ACTIVATIONS)
+        trace.snapshot(trace.time + 20)
+
+    mark("epoch", number=epoch, source="mark")
+    mark("phase_start", phase="train", label=TRAIN)
+    for activations in (ACTIVATIONS, ACTIVATIONS // 2, ACTIVATIONS, 0):
+        step(activations)
+    mark("phase_end", phase="train", label=TRAIN)
+    mark("phase_start", phase="eval", label=EVAL)
+    trace.hold(mains[0], "shm", sites["evaluate"], leak * (epoch + 1), 4 * (epoch + 1) * (leak > 0), label=EVAL)
+    trace.hold(mains[0], "shared", 0, leak * (epoch + 1))
+    trace.hold(mains[0], "fd", sites["log"], count=descriptors * (epoch + 1), label=TRAIN)
+    trace.total("dev-shm", leak * (epoch + 1))
+    step(0)
+    mark("phase_end", phase="eval", label=EVAL)
+    trace.snapshot(trace.time + 1, "mark")
+
+
+def _sites(trace, shift):
+    def own(line, function, source):
+        return python("/job/train.py", line + shift, function, source)
+
+    def library(file, line, function):
+        return python(f"{PADDLE}/{file}", line, function)
+
+    main = (*STARTUP, own(70, "<module>", "main()"))
+    evaluate = (*main, own(62, "main", "evaluate(model, val_loader)"), own(41, "evaluate", "for images in val_loader:"))
+    importing = python("<frozen importlib._bootstrap>", 1176, "_find_and_load")
+    loader = trace.stack(*evaluate, library("io/reader.py", 585, "__iter__"), "python3.11!os_fork")
+    return {
+        "loader": loader,
+        "evaluate": trace.stack(*evaluate, library("io/dataloader_iter.py", 826, "__next__"), "libc.so.6!mmap"),
+        "decode": trace.stack(library("io/worker.py", 372, "_worker_loop"), own(17, "__getitem__", "decode(path)"), origin=loader),
+        "dataset": trace.stack(*main, own(52, "main", "samples = load_index()"), "_multiarray_umath.so!PyArray_Zeros"),
+        "log": trace.stack(*main, own(58, "main", "logs.append(open(name))"), "libc.so.6!open64"),
+        "import": trace.stack(
+            *(*STARTUP, own(3, "<module>", "import paddle"), importing, library("__init__.py", 40, "<module>")),
+            *(importing, library("base/core.py", 267, "<module>"), "libpaddle.so!paddle::InitKernels()"),
+        ),
+        "forward": trace.stack(
+            *(*main, own(60, "main", "train(model, loader)"), own(30, "train", "loss = model(images)")),
+            *(library("nn/layer/layers.py", 1571, "__call__"), "python3.11!_PyObject_MakeTpCall"),
+            *("libpaddle.so!conv2d_ad_func(paddle::Tensor const&)", "libphi_core.so!phi::DenseTensor::AllocateFrom()"),
+        ),
+    }
+
+
+# Each would do something, somewhere, if it were taken for more than text.
+HOSTILE = (
+    "</script><script>window.hacked=1</script>",
+    '"><img src=x onerror=window.hacked=1>',
+    "it's; a;b",
+    "\x1b[2J\x1b]0;title\x07\x9b31m",
+    "[bold red]markup[/] [/nothing]",
+    "=cmd|' /C calc'!A0",
+    "评估数据",
+    "bad\udcffbyte",
+    "$\\frac{x$ {{ 7*7 }} <!--",
+    "two\nlines 1",
+)
+
+
+def hostile(path, words, exit=0):
+    """A leak whose every name, path, argument and source line is one of `words`."""
+    trace = SyntheticTrace(path, words, host=words[0], cwd="/job")
+    main = trace.process()
+    stacks = [trace.stack(python(word, 7, word, word), ("native", None, 0, word, word, None)) for word in words]
+    for index, word in enumerate(words):
+        trace.fact("label", process=main, label=index + 1, phase=word)
+        trace.fact("notice", process=main, notice="odd", message=word)
+    trace.hold(main, "device", stacks[0], MIB, device=words[0])
+    for epoch in range(EPOCHS):
+        trace.fact("epoch", process=main, number=epoch, source="mark")
+        for index, (word, stack) in enumerate(zip(words, stacks)):
+            trace.fact("phase_start", process=main, phase=word, label=index + 1)
+            trace.hold(main, "heap", stack, (epoch + 1) * 8 * MIB, label=index + 1)
+            trace.hold(main, "anonymous", 0, (epoch + 1) * 8 * MIB * len(words))
+            trace.snapshot(trace.time + 5)
+            trace.fact("phase_end", process=main, phase=word, label=index + 1)
+    return trace.finish(exit)
+
+
+def empty(path):
+    """A job that ended before anything was recorded."""
+    trace = SyntheticTrace(path, ["true"])
+    trace.fact("end", exit=0, lost_records=0)
+    return trace.cut()
