@@ -5,6 +5,8 @@ Importing this is cheap: pandas is loaded when a trace is opened.
 
 from __future__ import annotations
 
+import sys
+
 from leaktrace.agent.marks import epoch, phase
 from leaktrace.errors import LeaktraceError
 from leaktrace.version import VERSION as __version__
@@ -12,6 +14,7 @@ from leaktrace.version import VERSION as __version__
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any
 
     from leaktrace.front import Trace
     from leaktrace.report.comparison import ComparisonView
@@ -60,3 +63,14 @@ def compare(before: Trace | Paths, after: Trace | Paths) -> ComparisonView:
 
     old, new = (side if isinstance(side, Trace) else Trace(side) for side in (before, after))
     return ComparisonView(old._subject, new._subject)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Adds the `%%leaktrace` magic. IPython calls this for `%load_ext leaktrace`."""
+    from leaktrace.report.notebook.magic import register
+
+    register(shell)
+
+
+if _shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
+    load_ipython_extension(_shell)

@@ -254,7 +254,9 @@ def test_what_is_no_file_is_named_without_waiting(tmp_path):
 
 
 def claiming(stored, plain_size, stored_size=None):
-    fields = container.CHUNK_FIELDS.pack(container.MARKER, 0, stored_size or len(stored), plain_size, zlib.crc32(stored))
+    fields = container.CHUNK_FIELDS.pack(
+        container.MARKER, 0, stored_size or len(stored), plain_size, zlib.crc32(stored)
+    )
     return fields + struct.pack("<I", zlib.crc32(fields)) + stored
 
 

@@ -5,21 +5,21 @@ from __future__ import annotations
 import errno
 import re
 import signal
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from leaktrace.analysis.deaths import Death
+from leaktrace.analysis.out_of_memory import OutOfMemory, fatal_failure
 from leaktrace.trace.levels import level_by_snapshot, total_by_time
 from leaktrace.trace.recording import Fact, Recording
 
 HOST, DEVICE, PINNED = "host out of memory", "device out of memory", "pinned out of memory"
 SHM, FILES = "shm full", "too many open files"
 
-_BY_RESOURCE = {"heap": HOST, "mmap": HOST, "device": DEVICE, "pinned": PINNED, "shm": SHM, "fd": FILES}
-_OUT_OF_MEMORY = r"MemoryError|out of memory|bad_alloc|(n't|not|unable to|fail\w* to) alloc|ResourceExhausted"
+_BY_RESOURCE = {"heap": HOST, "mmap": HOST, "shm": SHM, "fd": FILES}
 _WORDS = {
-    HOST: re.compile(_OUT_OF_MEMORY, re.IGNORECASE),
-    DEVICE: re.compile(_OUT_OF_MEMORY, re.IGNORECASE),
-    PINNED: re.compile(_OUT_OF_MEMORY, re.IGNORECASE),
+    HOST: re.compile(
+        r"MemoryError|out of memory|bad_alloc|(n't|not|unable to|fail\w* to) alloc|Exhausted", re.IGNORECASE
+    ),
     SHM: re.compile(r"No space left|shared memory|\bshm\b|bus error", re.IGNORECASE),
     FILES: re.compile(r"Too many open files|items of ancdata", re.IGNORECASE),
 }
@@ -37,6 +37,12 @@ class Cause:
     name: str
     evidence: str = ""
     failure: Fact | None = None  # the call that failed
+    out_of_memory: OutOfMemory | None = None
+
+
+def as_failure(shortage: OutOfMemory) -> Fact:
+    """A failed request for device or pinned memory, with the keys of any other failed call."""
+    return asdict(shortage)
 
 
 def cause_of_failure(failure: Fact) -> str | None:
@@ -51,6 +57,8 @@ def find_cause(recording: Recording, death: Death) -> Cause:
         return _kernels_kill(recording, death) or Cause("killed", "The kernel recorded no out-of-memory kill.")
     if death.signal and death.signal not in _CRASHES and (death.signal == signal.SIGINT or not death.error):
         return Cause("killed")
+    if shortage := fatal_failure(recording, death.process):
+        return Cause(shortage.cause, failure=as_failure(shortage), out_of_memory=shortage)
     failure = _fatal_failure(recording, death)
     if failure is not None:
         return Cause(cause_of_failure(failure) or "error", failure=failure)

@@ -13,6 +13,7 @@ import pandas as pd
 from leaktrace.analysis import causes
 from leaktrace.analysis.causes import Cause, find_cause
 from leaktrace.analysis.deaths import Death, find_chain
+from leaktrace.analysis.out_of_memory import OutOfMemory
 from leaktrace.trace import levels
 from leaktrace.trace.recording import Fact, Recording
 
@@ -59,7 +60,7 @@ class Ending:
     source: str | None = None
     largest: tuple[LargeSite, ...] = ()  # of the resource that ran out, or else of host memory
     usage: tuple[Usage, ...] = ()  # the fullest first
-    out_of_memory: Any = None
+    out_of_memory: OutOfMemory | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ def _post_mortem(recording: Recording, chain: list[Death]) -> Ending:
         *_failing_call(recording, death, failure),
         largest=_largest(recording, snapshot, process, cause),
         usage=_usage(recording, snapshot, process, death),
+        out_of_memory=cause.out_of_memory,
     )
 
 
@@ -174,6 +176,8 @@ def _message(recording: Recording, death: Death, cause: Cause) -> str:
         elsewhere = cause.failure["process"] != death.process
         where = f" in {describe_process(recording, cause.failure['process'])}" if elsewhere else ""
         evidence = f"Before that, {describe_failure(cause.failure)}{where}."
+    if cause.out_of_memory is not None:
+        evidence += f" {cause.out_of_memory.explanation}"
     return f"{first[0].upper()}{first[1:]} {evidence}".strip()
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import signal
 from collections import defaultdict
 
-from leaktrace.analysis.causes import cause_of_failure
+from leaktrace.analysis.causes import as_failure, cause_of_failure
 from leaktrace.analysis.deaths import find_casualties
 from leaktrace.analysis.ending import Ending, Notice, describe_failure, describe_process, site_of
+from leaktrace.analysis.out_of_memory import survived_failures
 from leaktrace.trace.recording import Fact, Recording
 
 _MOST_NAMED = 3
@@ -16,10 +17,7 @@ _AFTERMATH_SECONDS = 30.0
 
 def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
     notices = [
-        *(
-            _notice(recording, fact["notice"], fact["message"], fact.get("stack"))
-            for fact in recording.facts_of("notice")
-        ),
+        *_told(recording),
         *_untraced(recording),
         *_lost_records(recording),
         *_survived_failures(recording, ending),
@@ -31,6 +29,14 @@ def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
 
 def _notice(recording: Recording, kind: str, message: str, stack: int | None = None) -> Notice:
     return Notice(kind, message, *site_of(recording, stack or 0)[:2])
+
+
+def _told(recording: Recording) -> list[Notice]:
+    facts = recording.facts_of("notice")
+    # Launchers and helper scripts lack the function of --epoch-at, which matters only if every process does.
+    if any(fact.get("source") == "function" for fact in recording.facts_of("epoch")):
+        facts = [fact for fact in facts if fact["notice"] != "epoch-at"]
+    return [_notice(recording, fact["notice"], fact["message"], fact.get("stack")) for fact in facts]
 
 
 def _untraced(recording: Recording) -> list[Notice]:
@@ -57,9 +63,10 @@ def _lost_records(recording: Recording) -> list[Notice]:
 
 def _survived_failures(recording: Recording, ending: Ending) -> list[Notice]:
     by_site: dict[tuple[str | None, int], list[Fact]] = defaultdict(list)
-    for failure in recording.facts_of("failure"):
-        if not _belongs_to(ending, failure):
-            by_site[failure.get("resource"), recording.stacks.site.iat[failure.get("stack") or 0]].append(failure)
+    survived = [failure for failure in recording.facts_of("failure") if not _belongs_to(ending, failure)]
+    sites = recording.stacks.site.to_numpy()
+    for failure in (*survived, *map(as_failure, survived_failures(recording))):
+        by_site[failure.get("resource"), sites[failure.get("stack") or 0]].append(failure)
     notices = []
     for failures in sorted(by_site.values(), key=len, reverse=True)[:_MOST_NAMED]:
         first = failures[0]

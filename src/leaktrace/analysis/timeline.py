@@ -63,7 +63,8 @@ def _machine_rows(recording: Recording) -> list[pd.DataFrame]:
     totals = recording.totals[recording.totals.account.isin(recording.accounts_of(_MACHINE))]
     times = recording.snapshots.time.to_numpy()
     tables = []
-    for (number, account), readings in totals.groupby(["job", "account"]):
+    for _, readings in totals.groupby(["job", "account"]):
+        number, account = int(readings.job.to_numpy()[0]), readings.account.to_numpy()[0]
         job = recording.jobs[number]
         latest = np.searchsorted(readings.time.to_numpy(), times, side="right") - 1
         snapshots = np.flatnonzero((latest >= 0) & (times <= job.end))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaktrace.trace import container
 from leaktrace.trace.contents import Contents
-from leaktrace.trace.facts import PROCESS_KEYS, STACK_KEYS
+from leaktrace.trace.facts import PROCESS_KEYS, STACK_KEYS, nested_stacks, with_nested_stacks
 from leaktrace.trace.forest import Forest, text_column
 from leaktrace.trace.numbering import Numbering, in_or_below_cycle, translate
 from leaktrace.trace.recording import Fact, Job, Recording
@@ -125,7 +125,9 @@ class _Part:
         ]
 
     def renumbered(self, fact: Fact) -> Fact:
-        fact = {**fact, "job": self.index}
+        # Later code may count on a key that is there to have a number.
+        fact = {key: value for key, value in fact.items() if value is not None or key not in STACK_KEYS}
+        fact["job"] = self.index
         if self.start:
             fact["time"] += self.start
         for key in PROCESS_KEYS.intersection(fact):
@@ -136,6 +138,10 @@ class _Part:
             row = np.searchsorted(self.old_snapshots, fact["snapshot"])
             is_known = row < len(self.old_snapshots) and self.old_snapshots[row] == fact["snapshot"]
             fact["snapshot"] = int(self.new_snapshots[row]) if is_known else None
+        if fact.get("snapshot", 0) is None:
+            del fact["snapshot"]
+        if fact["kind"] == "holders":
+            fact["holders"] = with_nested_stacks(fact["holders"], self.stacks.one)
         if fact["kind"] == "left_behind":
             fact["segments"] = [
                 [name, size, self.processes.one(creator), self.stacks.one(stack)]
@@ -173,6 +179,7 @@ def _mentioned(file: Contents) -> tuple[set[int], set[int]]:
         for keys, numbers in ((PROCESS_KEYS, processes), (STACK_KEYS, stacks)):
             for key in keys:
                 numbers.update([fact.get(key) for fact in facts])
+    stacks.update(nested_stacks(file.facts.get("holders")))
     for fact in file.facts.get("left_behind", ()):
         processes.update(segment[2] for segment in fact["segments"])
         stacks.update(segment[3] for segment in fact["segments"])
@@ -196,7 +203,7 @@ def _number_snapshots(parts: list[_Part]) -> pd.DataFrame:
         {
             "snapshot": np.arange(len(order), dtype=np.int32),
             "time": joined["time"][order],
-            "reason": pd.Categorical.from_codes(joined["reason"][order], list(container.REASONS)),
+            "reason": pd.Categorical.from_codes(joined["reason"][order], pd.Index(container.REASONS)),
             "job": joined["job"][order],
         }
     )
@@ -219,7 +226,7 @@ def _joined(tables: list[Columns], key: str) -> pd.DataFrame:
 
 
 def _joined_facts(parts: list[_Part]) -> dict[str, list[Fact]]:
-    joined = defaultdict(list)
+    joined: dict[str, list[Fact]] = defaultdict(list)
     for part in parts:
         for kind, facts in (*part.file.facts.items(), ("notice", part.file.problems())):
             joined[kind] += map(part.renumbered, facts)
@@ -232,7 +239,14 @@ def _command_line(words: tuple[str, ...]) -> str:
 
 
 def _process_table(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
-    types = {"parent": "Int64", "job": "int32", "host": object, "pid": "int64", "role": object, "rank": "Int64"}
+    types: dict[str, Any] = {
+        "parent": "Int64",
+        "job": "int32",
+        "host": object,
+        "pid": "int64",
+        "role": object,
+        "rank": "Int64",
+    }
     types |= {"command": object, "start": "float64", "end": "float64", "exit": "Int64", "origin": "int32"}
     types |= {"forked": "bool", "traced": "bool"}
     columns = {name: pd.Series([row[at] for row in rows], dtype=kind) for at, (name, kind) in enumerate(types.items())}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from leaktrace.trace.recording import Fact
@@ -15,6 +16,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def _integer(value: Any) -> bool:
     return type(value) is int and abs(value) < 1 << 62
+
+
+def _count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 1 << 31
 
 
 def _size(value: Any) -> bool:
@@ -56,7 +61,8 @@ def _error(value: Any) -> bool:
 _INTEGER, _TEXT = _maybe(_integer), _maybe(_text)
 _ERROR = {"type": _TEXT, "errno": _INTEGER, "message": _TEXT, "file": _TEXT, "line": _INTEGER, "function": _TEXT}
 _COMMAND = {"command": _maybe(_list_of(_text)), "environment": _maybe(_mapping)}
-_PASS = {"process": _integer, "pass": _integer, "label": _INTEGER}
+_PASS: dict[str, _Check] = {"process": _integer, "pass": _integer, "label": _integer}
+_PHASE: dict[str, _Check] = {"process": _integer, "phase": _text}
 
 PROCESS_KEYS = frozenset({"process", "parent", "creator"})
 STACK_KEYS = frozenset({"stack", "origin", "creator_stack"})
@@ -83,9 +89,19 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "end": {"exit": _INTEGER, "lost_records": _INTEGER},
     "role": {"process": _integer, "role": _text, "rank": _INTEGER},
     "script_end": {"process": _integer, "error": _maybe(_error)},
-    "pass_start": _PASS,
+    "label": {"label": _integer, "phase": _TEXT},
+    "pass_start": {**_PASS, "number": _maybe(_count)},
     "pass_trains": _PASS,
-    "pass_end": _PASS,
+    "pass_end": {**_PASS, "idle": _maybe(_seconds), "batches": _INTEGER},
+    "epoch": {"process": _integer, "number": _count},
+    "phase_start": _PHASE,
+    "phase_end": _PHASE,
+    "holders": {"process": _integer, "holders": _list_of(_mapping)},
+    "out_of_memory": {
+        **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),
+        **{"process": _integer, "number": _integer, "requested": _size, "resource": _text, "call": _text},
+    },
+    "memory_recovered": dict.fromkeys(("process", "first", "last"), _integer),
 }
 
 
@@ -108,6 +124,29 @@ def is_well_formed(fact: Fact) -> bool:
             return False
     shape = _SHAPES.get(fact["kind"], {})
     return all(check(fact.get(key)) for key, check in shape.items())
+
+
+def nested_stacks(value: Any) -> Iterator[int]:
+    """The values of `stack` keys at any depth."""
+    if type(value) is dict:
+        if _integer(value.get("stack")):
+            yield value["stack"]
+        value = list(value.values())
+    if type(value) is list:
+        for item in value:
+            if type(item) in (dict, list):
+                yield from nested_stacks(item)
+
+
+def with_nested_stacks(value: Any, renumber: Callable[[int], Any]) -> Any:
+    if type(value) is list:
+        return [with_nested_stacks(item, renumber) for item in value]
+    if type(value) is not dict:
+        return value
+    return {
+        key: renumber(item) if key == "stack" and _integer(item) else with_nested_stacks(item, renumber)
+        for key, item in value.items()
+    }
 
 
 def _without_surrogates(value: Any) -> Any:

@@ -61,8 +61,8 @@ class Recording:
     # A snapshot is of one job: the other jobs' rows stand still.
     snapshots: pd.DataFrame
 
-    # snapshot, process, label, stack (int32), account (int16), bytes (int64), count (int32 if it fits); in order of
-    # snapshot. The sum of the rows up to a snapshot is what was live then.
+    # snapshot, process, stack (int32), account (int16), label (uint32), bytes (int64), count (int32 if it fits); in
+    # order of snapshot. The rows up to a snapshot add up to what was live then.
     changes: pd.DataFrame
 
     # time, process, account, stack, bytes, count
@@ -84,7 +84,7 @@ class Recording:
     stacks: pd.DataFrame
 
     # By kind, in order of time, without those that became the tables above. Each has `job`. Processes (keys `process`,
-    # `parent`, `creator`), stacks (`stack`, `origin`, `*_stack`) and `snapshot` are in this recording's numbers.
+    # `parent`, `creator`), stacks (`stack`, `origin`, `creator_stack`) and `snapshot` are in this recording's numbers.
     # What the reader found wrong with a file is here too, as facts of kind `notice`.
     facts: dict[str, list[Fact]]
 
