@@ -17,7 +17,9 @@ _SIGMAS = 4.0  # of sampling error, that the whole rise must exceed
 _FALLS = 3.0  # times the deepest fall, likewise
 _FEWEST_MERGED = 8  # rounds that must remain when neighbours are merged
 _FEW_ROUNDS = 30  # up to here two steps can be all that a recurring leak has had time to show
-_SLOWING = 1.3  # a rate that falls by more than exp(this) over the run is of something that fills up
+_LAST_PART = 0.4  # of the rounds since a rise began
+# Over its whole age, a leak's rate falls by less than exp(_LEAK_DECAY), and a warm-up's by over exp(_WARM_UP_DECAY).
+_LEAK_DECAY, _WARM_UP_DECAY = 1.3, 3.3
 _T_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)  # Student's t, by degrees of freedom
 
 
@@ -78,11 +80,13 @@ def find_rise(series: Series, least: float) -> Rise | None:
     if rounds < FEWEST_ROUNDS or not may_rise(series.floors, least):
         return None
     doubtful = None
+    fall = float(deepest_fall(series.floors[_settled(rounds) :]))
     for kept in _views(series.floors):
         merged = series.take(kept)
         for start in _starts(len(kept)):
-            rise = _test_from(merged, start, least)
-            if rise is None or (len(kept) < rounds and not _clears_its_past(series.floors, kept[rise.first_round])):
+            rise = _test_from(merged, start, least, fall)
+            # Merging hides noise, and few merged rounds can rise by chance, so the rise must also outgrow that noise.
+            if rise is None or series.floors[-1] - merged.floors[rise.first_round :].min() <= 1.5 * fall:
                 continue
             rise = Rise(rise.certain, max(int(kept[rise.first_round]), warm_up_rounds(rounds)))
             if rise.certain:
@@ -141,65 +145,82 @@ def _starts(rounds: int) -> list[int]:
     return sorted(start for start in starts if rounds - start >= FEWEST_ROUNDS or start == warm_up_rounds(rounds))
 
 
-def _clears_its_past(floors: np.ndarray, first_round: int) -> bool:
-    """Merging hides noise, and few merged rounds can rise by chance, so the rise must also outgrow that noise."""
-    return bool(floors[-1] - floors[first_round] > 1.5 * deepest_fall(floors[_settled(len(floors)) :]))
-
-
-def _test_from(series: Series, start: int, least: float) -> Rise | None:
+def _test_from(series: Series, start: int, least: float, unmerged_fall: float) -> Rise | None:
     rounds = len(series.floors)
     fall = float(deepest_fall(series.floors[min(start, _settled(rounds)) :]))
     steps = np.diff(envelope(series.floors[start:]))
     # One step proves nothing, however large, and in a long run neither do two.
     rises = _capped(steps, 1 if rounds <= _FEW_ROUNDS else 2)
-    gain = rises.sum()
     error = math.sqrt(series.variances[start] + series.variances[-1])
-    if steps.sum() < least or gain <= max(0.75 * least, _FALLS * fall, _SIGMAS * error * 0.9):
+    if steps.sum() < least or rises.sum() <= max(least / 2, _FALLS * fall, _SIGMAS * error):
         return None
-    if steps.sum() <= _SIGMAS * error:
-        return None
-    rising = np.flatnonzero(rises > max(gain / len(rises) / 4, min(fall / 2, rises.max() / 2)))
-    pause = int(np.diff(rising).max(initial=1))
+    mean_rise = rises.mean()
+    rising = np.flatnonzero(rises > max(mean_rise / 4, min(fall, rises.max()) / 2))
+    pause, quiet = int(np.diff(rising).max(initial=1)), len(rises) - 1 - rising[-1]
     onset = max(0, int(rising[0]) - pause + 1)
-    unit = max(series.variances[-1] - series.variances[start], 0.0) / steps.sum()
-    ending = _Ending.of(rises[onset:], series.positions[start + onset :], pause, unit)
-    quiet = len(rises) - 1 - rising[-1]
-    if ending.gain <= max(fall, 2 * ending.error) or quiet > max(pause + 1, rounds // 4):
+    ending = _Ending.of(series.take(slice(start + onset, None)), _without_outlier(steps)[onset:], pause)
+    if not ending.rises(fall, max(fall, unmerged_fall)) or quiet > max(pause + 1, rounds // 4):
         return None
-    if _is_two_steps(steps, rises):
+    if _is_two_steps(rises):
         return _judge_two_steps(steps, start, rounds)
     brief = _spread(rises) < min(max(3, rounds // 4), 12)
-    stalled = quiet > max(pause, rounds // 7) and fall < gain / len(rises)
-    if brief or stalled or ending.slowing(series.positions[-1] - series.positions[0]):
+    stalled = quiet > max(pause, rounds // 7) and fall < mean_rise
+    if brief or stalled or not ending.keeps_pace(_age(series, start + onset)):
         return Rise(False, start + onset) if ending.gain >= least and not (brief and quiet) else None
     return Rise(True, start + onset)
 
 
 @dataclass(frozen=True)
 class _Ending:
-    """The last part of a rise against the part before it."""
+    """The last part of a rise, against the part before it."""
 
     gain: float
-    error: float
     width: float
     earlier_gain: float
     earlier_width: float
+    unit_variance: float  # of a gain of 1, if what was there before is kept
+    replaced_error: float  # of `gain`, if all that was there before is replaced
 
     @classmethod
-    def of(cls, rises: np.ndarray, positions: np.ndarray, pause: int, unit_variance: float) -> _Ending:
-        cut = max(0, len(rises) - max(math.ceil(len(rises) / 3), pause))
-        gain = float(rises[cut:].sum())
-        widths = float(positions[-1] - positions[cut]), float(positions[cut] - positions[0])
-        return cls(gain, math.sqrt(gain * unit_variance), widths[0], float(rises[:cut].sum()), widths[1])
+    def of(cls, series: Series, rises: np.ndarray, pause: int) -> _Ending:
+        cut = max(0, len(rises) - max(math.ceil(len(rises) * _LAST_PART), pause))
+        positions, variances = series.positions, series.variances
+        return cls(
+            gain=float(rises[cut:].sum()),
+            width=float(positions[-1] - positions[cut]),
+            earlier_gain=float(rises[:cut].sum()),
+            earlier_width=float(positions[cut] - positions[0]),
+            unit_variance=max(variances[-1] - variances[0], 0.0) / (series.floors[-1] - series.floors.min() or 1.0),
+            replaced_error=math.sqrt(variances[cut] + variances[-1]),
+        )
 
-    def slowing(self, run: float) -> bool:
+    def rises(self, fall: float, unmerged_fall: float) -> bool:
+        """Blocks that are replaced are sampled afresh, and only a series' falls tell that this goes on."""
+        resampling = min(3 * self.replaced_error, 4 * unmerged_fall)
+        return self.gain > max(1.5 * fall, resampling, 9 * self.unit_variance)
+
+    def keeps_pace(self, age: float) -> bool:
+        """Whether the rate may be as steady as a leak's, and is surely steadier than a warm-up's."""
         if not self.earlier_width:
-            return False
-        allowed = math.exp(-_SLOWING * (self.width + self.earlier_width) / 2 / run)
-        return (self.gain + 1.5 * self.error) / self.width < allowed * self.earlier_gain / self.earlier_width
+            return True
+        lapse = (self.width + self.earlier_width) / 2 / age
+        return self._lead(math.exp(-_LEAK_DECAY * lapse), -2.0) and self._lead(math.exp(-_WARM_UP_DECAY * lapse), 2.5)
+
+    def _lead(self, share: float, sigmas: float) -> bool:
+        """Whether the gain is `sigmas` errors above what `share` of the earlier rate would have added."""
+        scale = share * self.width / self.earlier_width
+        error = math.sqrt(self.unit_variance * (self.gain + scale**2 * self.earlier_gain))
+        return self.gain - scale * self.earlier_gain >= sigmas * error
 
 
-def _is_two_steps(steps: np.ndarray, rises: np.ndarray) -> bool:
+def _age(series: Series, first_round: int) -> float:
+    """How long the series has been growing: since `first_round`, unless it grew before that too."""
+    before = series.floors[first_round] - series.floors[min(1, first_round)]
+    began_late = first_round > _settled(len(series.floors)) and before < (series.floors[-1] - series.floors[first_round]) / 5
+    return float(series.positions[-1] - series.positions[first_round if began_late else 0])
+
+
+def _is_two_steps(rises: np.ndarray) -> bool:
     return bool(np.sort(rises)[-2:].sum() >= 0.85 * rises.sum())
 
 

@@ -1,0 +1,190 @@
+"""Cuts a run into rounds: epochs where there are enough, else windows of time."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaktrace.analysis.epochs import Course, Schedule
+from leaktrace.analysis.passes import script_ends
+from leaktrace.analysis.results import Rounds
+from leaktrace.analysis.trend import FEWEST_ROUNDS, warm_up_rounds
+from leaktrace.trace.numbering import nearest
+from leaktrace.trace.recording import Recording
+
+_MOST_ROUNDS = 200  # more epochs than this share rounds
+_WINDOWS = 18  # for a short run; a long one gets one for each `_LONG_WINDOW`
+_LONG_WINDOW = 60.0
+_SHORTEST_WORK = 1.5  # seconds, after imports, that windows must span
+_SHORTEST_WITH_EPOCHS = 20.0  # the same for a job with a few epochs, where more epochs are cheap to ask for
+_IMPORT_PAUSE = 2.0
+_LONGEST_IMPORT = 120.0
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """Why a run cannot be judged, and how much more of it would do."""
+
+    reason: str
+    seconds: float
+    epochs: int | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Round N holds the usable snapshots from `bounds[N]` up to, but without, `bounds[N + 1]`."""
+
+    per: str
+    bounds: np.ndarray
+    edges: np.ndarray  # the same in seconds
+    positions: np.ndarray  # the epoch or second at which each round starts
+    usable: np.ndarray  # by snapshot: no records were missing then
+    shortfall: Shortfall | None = None
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def warm_up(self) -> int:
+        return min(warm_up_rounds(len(self)), max(len(self) - 1, 0))
+
+    @property
+    def unit_seconds(self) -> float:
+        """How long the unit of a rate lasts, after warm-up."""
+        if self.per == "second" or len(self) < 2:
+            return 1.0
+        first = min(self.warm_up, len(self) - 2)
+        return float((self.edges[-2] - self.edges[first]) / (self.positions[-1] - self.positions[first]))
+
+    def floors_of(self, levels: np.ndarray) -> np.ndarray:
+        """The floors of a level that is known at every snapshot."""
+        if not len(self):
+            return np.zeros(0)
+        return np.minimum.reduceat(np.where(self.usable, levels, np.inf)[: self.bounds[-1]], self.bounds[:-1])
+
+    def describe(self, schedule: Schedule) -> Rounds:
+        pace = self.unit_seconds if self.per == "epoch" else _seconds_per_epoch(schedule)
+        edges = self.edges.tolist()
+        return Rounds(self.per, tuple(edges[:-1]), tuple(edges[1:]), self.warm_up, schedule.epochs, pace)
+
+
+def plan_rounds(recording: Recording, schedule: Schedule, host: np.ndarray) -> Plan:
+    """`host` is the host memory that the hooks saw at each snapshot."""
+    times, usable = recording.snapshots.time.to_numpy(), _outside_gaps(recording)
+    course = None if schedule.leader is None else schedule.courses[schedule.leader]
+    end = _end_of_work(recording)
+    if course is not None and end - course.end <= max(course.end - course.starts[0], _SHORTEST_WITH_EPOCHS):
+        by_epoch = _by_epoch(course, times, usable, host)
+        if len(by_epoch) >= FEWEST_ROUNDS:
+            return by_epoch
+    start = _end_of_imports(recording) if course is None else float(course.starts[0])
+    end = _before_release(times, host, start, end)
+    plan = _by_time(start, end, times, usable, host)
+    return Plan(plan.per, plan.bounds, plan.edges, plan.positions, usable, _shortfall(plan, end - start, schedule))
+
+
+def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
+    edges, numbers = np.append(course.starts, course.end), course.numbers
+    last_passes = [one for one in course.passes if one.start >= course.starts[-1]]
+    ended = not course.marked and any(one.how in ("exhausted", "abandoned") for one in last_passes)
+    lengths = np.diff(edges)
+    if len(lengths) > 1 and not ended and lengths[-1] < 0.7 * np.median(lengths[:-1]):
+        edges, numbers = edges[:-1], numbers[:-1]
+    together = math.ceil(len(numbers) / _MOST_ROUNDS)
+    # The odd epochs join the first round, which is warm-up.
+    first = np.union1d([0], np.arange(len(numbers) - together, together - 1, -together)).astype(int)
+    return _plan("epoch", np.append(edges[first], edges[-1]), numbers[first].astype(float), times, usable, host)
+
+
+def _by_time(start: float, end: float, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
+    snapshots = int((usable & (times >= start) & (times < end)).sum())
+    wanted = min(max(_WINDOWS, int((end - start) / _LONG_WINDOW)), _MOST_ROUNDS)
+    edges = np.linspace(start, max(start, end), max(1, min(wanted, snapshots // 2)) + 1)
+    return _plan("second", edges, edges[:-1], times, usable, host)
+
+
+def _plan(
+    per: str, edges: np.ndarray, positions: np.ndarray, times: np.ndarray, usable: np.ndarray, host: np.ndarray
+) -> Plan:
+    """A round without a usable snapshot joins the one before it."""
+    bounds = np.searchsorted(times, edges)
+    seen = np.diff(np.append(0, np.cumsum(usable))[bounds]) > 0
+    kept = np.append(seen, True)
+    bounds = bounds[kept]
+    if seen.any():
+        # What the job frees as it winds up is no floor, so the last round stops at its own peak.
+        last = slice(bounds[-2], bounds[-1])
+        bounds[-1] -= np.where(usable[last], host[last], -1)[::-1].argmax()
+    return Plan(per, bounds, edges[kept], positions[seen], usable)
+
+
+def _shortfall(plan: Plan, work: float, schedule: Schedule) -> Shortfall | None:
+    pace = _seconds_per_epoch(schedule)
+    if pace is not None and schedule.epochs < FEWEST_ROUNDS + 1 and work < _SHORTEST_WITH_EPOCHS:
+        more = FEWEST_ROUNDS + 1 - schedule.epochs
+        return Shortfall(f"{schedule.epochs} epochs are too few to tell a leak from warm-up.", more * pace, more)
+    if work >= _SHORTEST_WORK and len(plan) >= FEWEST_ROUNDS:
+        return None
+    seconds = max(2 * _SHORTEST_WORK - work, work)
+    reason = f"The job worked for {max(work, 0):.1f} s after its imports, too little to tell a leak from warm-up."
+    if not plan.usable.all() and work >= _SHORTEST_WORK:
+        reason = "Records were lost for so much of the run that too little is left to judge."
+    return Shortfall(reason, seconds, None if pace is None else math.ceil(seconds / pace))
+
+
+def _seconds_per_epoch(schedule: Schedule) -> float | None:
+    if schedule.leader is None or schedule.epochs < 2:
+        return None
+    course = schedule.courses[schedule.leader]
+    return float((course.starts[-1] - course.starts[0]) / max(course.numbers[-1] - course.numbers[0], 1)) or None
+
+
+def _outside_gaps(recording: Recording) -> np.ndarray:
+    times = recording.snapshots.time.to_numpy()
+    usable = np.ones(len(times), bool)
+    opened: dict[int, float] = {}
+    gaps = []
+    for fact in recording.facts_of("gap"):
+        if fact.get("open"):
+            opened.setdefault(fact["process"], fact["time"])
+        elif fact["process"] in opened:
+            gaps.append((opened.pop(fact["process"]), fact["time"]))
+    ends = recording.processes.end.fillna(np.inf).to_numpy()
+    for start, end in gaps + [(start, ends[process]) for process, start in opened.items()]:
+        usable[np.searchsorted(times, start, side="right") : np.searchsorted(times, end, side="right")] = False
+    return usable
+
+
+def _end_of_work(recording: Recording) -> float:
+    ends = np.array(script_ends(recording))[(recording.processes.role == "main").to_numpy()]
+    end = float(ends.max()) if len(ends) else recording.duration
+    # The last snapshot of a job that still runs is as good as any.
+    return end if all(job.complete for job in recording.jobs) else math.nextafter(end, math.inf)
+
+
+def _before_release(times: np.ndarray, host: np.ndarray, start: float, end: float) -> float:
+    """Returning from `main()` frees what the job built up some time before its script ends."""
+    first, stop = np.searchsorted(times, [end - 0.2 * (end - start), end])
+    if first >= stop:
+        return end
+    last_high = first + np.flatnonzero(host[first:stop] >= min(0.8 * host[first], host[first]))[-1]
+    return end if last_high == stop - 1 else math.nextafter(times[last_high], math.inf)
+
+
+def _end_of_imports(recording: Recording) -> float:
+    """When the imports with which the job began stopped allocating."""
+    importing = recording.frames.file.fillna("").str.startswith("<frozen importlib").to_numpy(bool)
+    nodes = recording.nodes
+    flagged = np.append(importing, False)[nodes.frame.to_numpy()]
+    in_import = flagged[nearest(nodes.parent.to_numpy(), flagged)][recording.stacks.node.to_numpy()]
+    times = recording.snapshots.time.to_numpy()
+    early = recording.changes.iloc[: recording.rows_until(recording.snapshot_at(2 * _LONGEST_IMPORT))]
+    early = early[in_import[early["stack"].to_numpy()] & early.account.isin(recording.accounts_of("heap")).to_numpy()]
+    busy = times[np.bincount(early.snapshot, early["bytes"], len(times)) >= 1 << 20]
+    if not len(busy):
+        return 0.0
+    end = float(busy[np.argmax(np.diff(busy, append=np.inf) > _IMPORT_PAUSE)])
+    # A job may do all its work inside an import.
+    return end if end < _LONGEST_IMPORT else 0.0

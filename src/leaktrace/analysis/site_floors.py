@@ -1,0 +1,139 @@
+"""The floors of every site, and how a site's growth divides among stacks, phases and processes."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis.floors import Changes, find_floors
+from leaktrace.analysis.results import COUNTED, Site
+from leaktrace.analysis.rounds import Plan
+from leaktrace.analysis.sampling import sampling_variance
+from leaktrace.analysis.sums import ROLES, role_codes
+from leaktrace.analysis.trend import Series
+from leaktrace.trace.numbering import nearest
+from leaktrace.trace.recording import INHERITED, NO_FRAME, TRACED_RESOURCES, Recording
+
+_BLOCK = 1 << 20
+_LARGE_BLOCK = 4 << 20
+
+
+class SiteFloors:
+    """Row N of `table`, `floors` and `variances` is one resource at one site, in all processes of one role.
+
+    A site's floor is the sum of the floors of its *places*, the lines of Python that allocate beneath it. So the churn
+    of one library routine does not hide the leak of another, though one line of the user's calls both.
+    """
+
+    def __init__(self, recording: Recording, plan: Plan) -> None:
+        self.recording, self.plan = recording, plan
+        self.sample_bytes = max(job.sample_bytes for job in recording.jobs)
+        self._keys, places = _key_rows(recording)
+        floors, beside = self._place_floors(places)
+        self._site_of_place, self.table = _sites_of(recording, places)
+        sampled = np.isin(places.account, recording.accounts_of("heap"))
+        # A floor that never moves has kept its samples, and so adds no error to a difference.
+        moving = sampled & (np.ptp(floors[:, plan.warm_up :], axis=1) > 0) if len(plan) else sampled
+        self.floors = self._by_site(floors)
+        self.variances = self._by_site(sampling_variance(floors, beside, self.sample_bytes) * moving[:, None])
+        self.beside = self._by_site(beside)  # blocks beside bytes, and bytes beside a count
+        self.in_large_blocks = self._by_site(floors * (floors >= _LARGE_BLOCK * beside) * sampled[:, None])
+
+    def series(self, rows: int | np.ndarray | list[int]) -> Series:
+        """The sum of some rows."""
+        rows = np.atleast_1d(rows)
+        return Series(self.floors[rows].sum(axis=0), self.variances[rows].sum(axis=0), self.plan.positions)
+
+    def site(self, row: int) -> Site:
+        frame = int(self.table.frame.iat[row])
+        if frame == NO_FRAME:
+            return Site()
+        file, line, function, source = (self.recording.frames[name].iat[frame] for name in _SITE_COLUMNS)
+        return Site(file, int(line) or None, function, source)
+
+    def shares(self, rows: list[int], first_rounds: list[int]) -> list[pd.DataFrame]:
+        """For each row, what each stack, label and process has gained since its first round, the largest first."""
+        wanted = np.append(np.isin(self._site_of_place, rows), False)
+        chosen = np.flatnonzero(wanted[self._keys])
+        sites = self._site_of_place[self._keys[chosen]]
+        return [self._shares(row, chosen[sites == row], first) for row, first in zip(rows, first_rounds)]
+
+    def _shares(self, row: int, chosen: np.ndarray, first_round: int) -> pd.DataFrame:
+        own = self.recording.changes.take(chosen)
+        grouped = own.groupby(["stack", "label", "process"], sort=False)
+        shares = grouped.size().index.to_frame(index=False)
+        amount = own["count" if self.table.resource.iat[row] in COUNTED else "bytes"].to_numpy()
+        changes = Changes(own.snapshot.to_numpy(), grouped.ngroup().to_numpy(), amount, amount, len(shares))
+        rounds = [self._rounds[first_round], self._rounds[-1]]
+        gains = np.diff(find_floors(changes, rounds, self.plan.usable)[0])[:, 0]
+        if gains[gains > 0].sum() < (self.floors[row, -1] - self.floors[row, first_round]) / 2:
+            # The memory moves between stacks, like an array that is rebuilt a little larger by each caller.
+            moments = [first + int(self.plan.usable[first:].argmax()) for first, _ in rounds]
+            gains = np.diff(find_floors(changes, [(at, at + 1) for at in moments], self.plan.usable)[0])[:, 0]
+        return shares.assign(gain=gains)[gains > 0].sort_values("gain", ascending=False, kind="stable")
+
+    @cached_property
+    def _rounds(self) -> list[tuple[int, int]]:
+        return list(zip(self.plan.bounds[:-1].tolist(), self.plan.bounds[1:].tolist()))
+
+    def _place_floors(self, places: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.recording.changes
+        snapshot, size, count = (rows[name].to_numpy() for name in ("snapshot", "bytes", "count"))
+        floors, beside = find_floors(Changes(snapshot, self._keys, size, count, len(places) + 1), self._rounds, self.plan.usable)
+        counted = np.append(self.recording.accounts.resource.isin(COUNTED).to_numpy()[places.account], False)
+        own = np.flatnonzero(counted[self._keys])
+        keys = (np.cumsum(counted) - 1)[self._keys[own]]
+        changes = Changes(snapshot[own], keys, count[own], size[own], int(counted.sum()))
+        floors[counted], beside[counted] = find_floors(changes, self._rounds, self.plan.usable)
+        return floors[:-1], beside[:-1]
+
+    def _by_site(self, by_place: np.ndarray) -> np.ndarray:
+        if not by_place.size:
+            return np.zeros((len(self.table), len(self.plan)))
+        return np.add.reduceat(by_place, np.flatnonzero(np.diff(self._site_of_place, prepend=-1)), axis=0)
+
+
+_SITE_COLUMNS = ("file", "line", "function", "source")
+
+
+def _key_rows(recording: Recording) -> tuple[np.ndarray, pd.DataFrame]:
+    """Number the places in use, in order of account, role and site. Rows that are no cause get one number more."""
+    place_of_stack, frame_of_place = _places(recording)
+    accounts = recording.accounts
+    traced = (accounts.resource.isin(TRACED_RESOURCES) & ~((accounts.resource == "heap") & (accounts.level != "live")))
+    roles, places = role_codes(recording), len(frame_of_place)
+    nothing = len(accounts) * len(ROLES) * places
+    keys, used = np.empty(len(recording.changes), np.int32), np.zeros(nothing + 1, bool)
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(keys), _BLOCK)]
+    for rows in blocks:
+        account, process, stack = (recording.changes[name].to_numpy()[rows] for name in ("account", "process", "stack"))
+        code = (account.astype(np.int32) * len(ROLES) + roles[process]) * places + place_of_stack[stack]
+        keys[rows] = np.where(traced.to_numpy()[account] & (stack != INHERITED), code, nothing)
+        used[keys[rows]] = True
+    used[nothing] = True
+    numbers = np.cumsum(used, dtype=np.int32) - 1
+    for rows in blocks:
+        keys[rows] = numbers[keys[rows]]
+    rest, place = np.divmod(np.flatnonzero(used[:-1]), places)
+    return keys, pd.DataFrame({"account": rest // len(ROLES), "role": rest % len(ROLES), "frame": frame_of_place[place]})
+
+
+def _places(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each stack, and the site of each place, in order of site."""
+    frame_of = recording.nodes.frame.to_numpy()
+    python = np.append((recording.frames.language == "python").to_numpy(bool), False)[frame_of]
+    innermost = frame_of[nearest(recording.nodes.parent.to_numpy(), python)][recording.stacks.node.to_numpy()]
+    base = len(recording.frames) + 1
+    pairs, places = np.unique((recording.stacks.site.to_numpy(np.int64) + 1) * base + innermost + 1, return_inverse=True)
+    return places.astype(np.int32), pairs // base - 1
+
+
+def _sites_of(recording: Recording, places: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    first = ~places.duplicated().to_numpy()
+    table = places[first].reset_index(drop=True)
+    for name in ("resource", "device", "level"):
+        table[name] = pd.Series(recording.accounts[name].to_numpy(object)[table.account], dtype=object)
+    table["role"] = pd.Series(np.array(ROLES, object)[table.role], dtype=object)
+    return np.cumsum(first) - 1, table

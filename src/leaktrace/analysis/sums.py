@@ -1,0 +1,56 @@
+"""Each account's level at every snapshot, by the role of the processes that hold it."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.trace.levels import host_accounts
+from leaktrace.trace.recording import COUNTED_RESOURCES, Recording
+
+ROLES = ("main", "worker", "launcher", "other")
+
+_BLOCK = 1 << 20
+
+
+def role_codes(recording: Recording) -> np.ndarray:
+    """By process, the place of its role in `ROLES`."""
+    return pd.Categorical(recording.processes.role, ROLES).codes.astype(np.int32) % len(ROLES)
+
+
+class Sums:
+    """One pass over the changes, from which all totals are read."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        groups = 2 * role_codes(recording) + recording.processes.forked.to_numpy(bool)
+        self.counted = recording.accounts.resource.isin(COUNTED_RESOURCES).to_numpy()
+        width = len(recording.accounts) * 2 * len(ROLES)
+        steps = np.zeros((len(recording.snapshots), width))
+        for start in range(0, len(recording.changes), _BLOCK):
+            block = recording.changes.iloc[start : start + _BLOCK]
+            snapshot, account = block.snapshot.to_numpy(np.int64), block.account.to_numpy(np.int64)
+            amount = np.where(self.counted[account], block["count"].to_numpy(), block["bytes"].to_numpy())
+            cells = (snapshot - snapshot[0]) * width + account * 2 * len(ROLES) + groups[block.process.to_numpy()]
+            touched = steps[snapshot[0] : snapshot[-1] + 1]
+            touched += np.bincount(cells, amount, touched.size).reshape(touched.shape)
+        levels = np.cumsum(steps, axis=0, out=steps)
+        self._levels = levels.reshape(len(recording.snapshots), len(recording.accounts), len(ROLES), 2)
+
+    def of_accounts(self, accounts: np.ndarray, role: str | None = None, forked: bool | None = None) -> np.ndarray:
+        levels = self._levels[:, accounts]
+        if role is not None:
+            levels = levels[:, :, [ROLES.index(role)]]
+        if forked is not None:
+            levels = levels[..., [int(forked)]]
+        return levels.sum(axis=(1, 2, 3))
+
+    def of(self, resource: str, level: str = "live", role: str | None = None, forked: bool | None = None) -> np.ndarray:
+        return self.of_accounts(self._recording.accounts_of(resource, level), role, forked)
+
+    def host(self) -> np.ndarray:
+        """The host memory that the hooks saw."""
+        return self.of_accounts(host_accounts(self._recording))
+
+    def pinned(self, role: str | None = None) -> np.ndarray:
+        return np.maximum(self.of("pinned", "reserved", role), self.of("pinned", "live", role))
