@@ -80,7 +80,9 @@ class _Sweep:
         low[key[at]], low_beside[key[at]] = amount[at], beside[at]
 
 
-def _running(steps: np.ndarray, firsts: np.ndarray, lengths: np.ndarray, held: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _running(
+    steps: np.ndarray, firsts: np.ndarray, lengths: np.ndarray, held: np.ndarray, keys: np.ndarray
+) -> np.ndarray:
     """The level after each step, for steps that are sorted by key. Leaves each key's last level in `held`."""
     levels = np.cumsum(steps, dtype=np.int64)
     levels += np.repeat(held[keys] - (levels[firsts] - steps[firsts]), lengths)

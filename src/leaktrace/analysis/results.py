@@ -64,7 +64,10 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Part:
-    """One site's share of a finding, or another resource that grows for the same cause."""
+    """One site's share of a finding, or another resource that grows for the same cause.
+
+    Beneath abandoned processes, the resource `resident` is their memory.
+    """
 
     resource: str
     device: str | None
@@ -85,20 +88,20 @@ class Finding:
     total: float  # how much it has grown since `first_round`
     floors: tuple[float, ...]
     first_round: int  # the rise starts from this round's floor
-    site: Site
-    native_function: str | None  # the native function that allocated, where no holder is known
-    native_library: str | None
-    phase: str | None
-    role: str | None
-    rank: int | None
-    processes: tuple[int, ...]
-    stacks: tuple[tuple[int, float], ...]  # each stack of this resource with its growth, the largest first
-    parts: tuple[Part, ...]  # the largest first; empty if the finding is one site of one resource
-    holder: Holder | None
-    items: float | None  # how many items the holder gains, per `per`
-    evidence: str | None  # a sentence, for growth that has no site, or an example of what is kept open
-    forecast: Forecast | None
-    advice: str | None
+    site: Site = Site()
+    native_function: str | None = None  # the native function that allocated, where no holder is known
+    native_library: str | None = None
+    phase: str | None = None
+    role: str | None = None
+    rank: int | None = None
+    processes: tuple[int, ...] = ()
+    stacks: tuple[tuple[int, float], ...] = ()  # each stack of this resource with its growth, the largest first
+    parts: tuple[Part, ...] = ()  # the largest first; empty if the finding is one site of one resource
+    holder: Holder | None = None
+    items: float | None = None  # how many items the holder gains, per `per`
+    evidence: str | None = None  # a sentence, for growth that has no site, or an example of what is kept open
+    forecast: Forecast | None = None
+    advice: str | None = None
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ class SiteFloors:
     def _place_floors(self, places: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         rows = self.recording.changes
         snapshot, size, count = (rows[name].to_numpy() for name in ("snapshot", "bytes", "count"))
-        floors, beside = find_floors(Changes(snapshot, self._keys, size, count, len(places) + 1), self._rounds, self.plan.usable)
+        floors, beside = find_floors(
+            Changes(snapshot, self._keys, size, count, len(places) + 1), self._rounds, self.plan.usable
+        )
         counted = np.append(self.recording.accounts.resource.isin(COUNTED).to_numpy()[places.account], False)
         own = np.flatnonzero(counted[self._keys])
         keys = (np.cumsum(counted) - 1)[self._keys[own]]
@@ -102,7 +104,7 @@ def _key_rows(recording: Recording) -> tuple[np.ndarray, pd.DataFrame]:
     """Number the places in use, in order of account, role and site. Rows that are no cause get one number more."""
     place_of_stack, frame_of_place = _places(recording)
     accounts = recording.accounts
-    traced = (accounts.resource.isin(TRACED_RESOURCES) & ~((accounts.resource == "heap") & (accounts.level != "live")))
+    traced = accounts.resource.isin(TRACED_RESOURCES) & ~((accounts.resource == "heap") & (accounts.level != "live"))
     roles, places = role_codes(recording), len(frame_of_place)
     nothing = len(accounts) * len(ROLES) * places
     keys, used = np.empty(len(recording.changes), np.int32), np.zeros(nothing + 1, bool)
@@ -117,7 +119,9 @@ def _key_rows(recording: Recording) -> tuple[np.ndarray, pd.DataFrame]:
     for rows in blocks:
         keys[rows] = numbers[keys[rows]]
     rest, place = np.divmod(np.flatnonzero(used[:-1]), places)
-    return keys, pd.DataFrame({"account": rest // len(ROLES), "role": rest % len(ROLES), "frame": frame_of_place[place]})
+    return keys, pd.DataFrame(
+        {"account": rest // len(ROLES), "role": rest % len(ROLES), "frame": frame_of_place[place]}
+    )
 
 
 def _places(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
@@ -126,7 +130,9 @@ def _places(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
     python = np.append((recording.frames.language == "python").to_numpy(bool), False)[frame_of]
     innermost = frame_of[nearest(recording.nodes.parent.to_numpy(), python)][recording.stacks.node.to_numpy()]
     base = len(recording.frames) + 1
-    pairs, places = np.unique((recording.stacks.site.to_numpy(np.int64) + 1) * base + innermost + 1, return_inverse=True)
+    pairs, places = np.unique(
+        (recording.stacks.site.to_numpy(np.int64) + 1) * base + innermost + 1, return_inverse=True
+    )
     return places.astype(np.int32), pairs // base - 1
 
 

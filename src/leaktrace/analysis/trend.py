@@ -216,7 +216,9 @@ class _Ending:
 def _age(series: Series, first_round: int) -> float:
     """How long the series has been growing: since `first_round`, unless it grew before that too."""
     before = series.floors[first_round] - series.floors[min(1, first_round)]
-    began_late = first_round > _settled(len(series.floors)) and before < (series.floors[-1] - series.floors[first_round]) / 5
+    began_late = (
+        first_round > _settled(len(series.floors)) and before < (series.floors[-1] - series.floors[first_round]) / 5
+    )
     return float(series.positions[-1] - series.positions[first_round if began_late else 0])
 
 

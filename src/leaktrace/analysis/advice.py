@@ -1,0 +1,118 @@
+"""A sentence or two on what to change, chosen from a finding's evidence. Where no rule fits there is none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from leaktrace.analysis.code import TENSOR_LIBRARIES, Code
+from leaktrace.analysis.results import Holder
+
+
+@dataclass(frozen=True)
+class Evidence:
+    resource: str
+    device: str | None = None
+    phase: str | None = None
+    role: str | None = None
+    code: Code = Code(None, None, None, None, "")
+    holder: Holder | None = None
+    descriptor_type: str | None = None
+    idle_devices: bool = False  # the job put nothing on a device
+
+    def runs_through(self, pattern: str) -> bool:
+        return re.search(pattern, self.code.text) is not None
+
+    @property
+    def keeps_graph(self) -> bool:
+        return self.holder is not None and self.holder.holds_graph
+
+    def kept_in(self, pattern: str) -> bool:
+        return self.holder is not None and re.search(pattern, self.holder.type) is not None
+
+
+_RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
+    (
+        lambda e: e.resource == "fragmentation" and e.device,
+        "The pool keeps blocks that later requests do not fit. Pad or bucket inputs to a few shapes.",
+    ),
+    (
+        lambda e: e.resource == "fragmentation",
+        "Small blocks that stay are pinning freed memory around them. Try MALLOC_MMAP_THRESHOLD_=65536, "
+        "or preload jemalloc or tcmalloc.",
+    ),
+    (
+        lambda e: e.resource == "copy-on-write",
+        "Reading a Python object writes its reference count, so forked workers copy the lists and dicts that they "
+        "read. Keep the dataset's index in numpy arrays.",
+    ),
+    (
+        lambda e: e.resource in ("process", "thread") and e.code.loader,
+        "A loader's iterator that is left unfinished keeps its workers and threads. Run it to its end, or make one "
+        "iterator and draw from it in every epoch.",
+    ),
+    (
+        lambda e: e.resource in ("thread", "fd") and e.runs_through("tensorboard|visualdl"),
+        "Each summary writer keeps a file and a thread. Make one for the whole run, or close each.",
+    ),
+    (
+        lambda e: e.resource == "process",
+        "These processes are never ended or waited for. Close and join each pool, and wait for each child.",
+    ),
+    (
+        lambda e: e.resource == "thread",
+        "These threads never end. Shut each pool or writer down when it is done, or make one and reuse it.",
+    ),
+    (
+        lambda e: e.resource in ("shm", "fd") and e.code.loader,
+        "Batches from workers live in shared memory. Keep a copy of the part that you need, not the batch's own tensor.",
+    ),
+    (
+        lambda e: e.resource == "fd" and e.runs_through(r"/logging/"),
+        "A new log handler is added each time, and each keeps its file. Add one, once.",
+    ),
+    (
+        lambda e: e.resource == "fd" and e.descriptor_type in ("file", "socket", "pipe"),
+        "What is opened here is never closed. Open it in a `with` block, or close it when it is done.",
+    ),
+    (
+        lambda e: e.resource == "pinned" and e.idle_devices,
+        "Memory is being pinned though nothing is on a device. Set pin_memory=False, or use_buffer_reader=False in "
+        "Paddle.",
+    ),
+    (
+        lambda e: e.keeps_graph and e.phase == "eval",
+        "Evaluation runs with gradients on, so each tensor that is kept holds its whole graph. Evaluate under "
+        "no_grad(), and keep float(loss), not the tensor.",
+    ),
+    (
+        lambda e: e.keeps_graph,
+        "A tensor that needs gradients holds the graph that made it. Keep or add up float(tensor) or tensor.detach().",
+    ),
+    (
+        lambda e: e.code.library == "matplotlib",
+        "pyplot keeps every figure until it is closed. Call plt.close(fig) after saving it.",
+    ),
+    (
+        lambda e: e.holder is None and e.code.library in TENSOR_LIBRARIES and e.runs_through("(?i)dnnl|mkldnn|onednn"),
+        "oneDNN keeps primitives and buffers for each input shape. Pad inputs to a few shapes, or bound the cache: "
+        "set_mkldnn_cache_capacity in Paddle, ONEDNN_PRIMITIVE_CACHE_CAPACITY in PyTorch.",
+    ),
+    (
+        lambda e: e.kept_in("lru_cache"),
+        "This cache keeps growing. Give it a maxsize that fits in memory, or remove it if its keys do not repeat.",
+    ),
+    (
+        lambda e: e.kept_in("(?i)dict"),
+        "This dict gains keys and loses none. If it is a cache, bound it, or remove it if its keys do not repeat.",
+    ),
+    (
+        lambda e: e.kept_in("list|deque|set"),
+        "It is added to and never emptied. Clear it when its items have been used, or keep only a summary of them.",
+    ),
+)
+
+
+def advise(evidence: Evidence) -> str | None:
+    return next((text for fits, text in _RULES if fits(evidence)), None)

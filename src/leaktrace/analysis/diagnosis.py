@@ -1,0 +1,99 @@
+"""The verdict, and all that goes with it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from leaktrace.analysis import trend
+from leaktrace.analysis.grouping import group_suspects, scattered_causes
+from leaktrace.analysis.ending import find_ending
+from leaktrace.analysis.epochs import Schedule, find_schedule
+from leaktrace.analysis.events import find_notices
+from leaktrace.analysis.findings import FindingWriter
+from leaktrace.analysis.forecast import WEEK
+from leaktrace.analysis.lingering import only_lingers
+from leaktrace.analysis.overview import growing_sites, peak_levels, steady_levels
+from leaktrace.analysis.resident import Resident, Residue
+from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Finding
+from leaktrace.analysis.rounds import Plan, Shortfall, plan_rounds
+from leaktrace.analysis.site_floors import SiteFloors
+from leaktrace.analysis.sums import Sums
+from leaktrace.analysis.suspects import LEAST_BYTES, Suspect, Suspects
+from leaktrace.trace.recording import Recording
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    findings: tuple[Finding, ...] = ()
+    shortfall: Shortfall | None = None
+
+    @property
+    def verdict(self) -> str:
+        return LEAK if self.findings else TOO_SHORT if self.shortfall else NO_LEAK
+
+
+def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosis:
+    """Say what leaks, or that nothing does, or that the run was too short to tell."""
+    schedule = schedule or find_schedule(recording)
+    sums = Sums(recording)
+    plan = plan_rounds(recording, schedule, sums.host())
+    sites = SiteFloors(recording, plan)
+    resident = Resident(sites, sums)
+    judgement = _Judgement(shortfall=plan.shortfall) if plan.shortfall else _judge(sites, schedule, resident)
+    shortfall, ending = judgement.shortfall, find_ending(recording)
+    return Diagnosis(
+        verdict=judgement.verdict,
+        findings=judgement.findings,
+        rounds=plan.describe(schedule),
+        duration=recording.duration,
+        processes=len(recording.processes),
+        smallest_leak=_smallest_leak(sites) if judgement.verdict == NO_LEAK else None,
+        more_seconds=shortfall.seconds if shortfall else None,
+        more_epochs=shortfall.epochs if shortfall else None,
+        reason=shortfall.reason if shortfall else None,
+        steady=steady_levels(recording, plan, sums, judgement.findings),
+        peaks=peak_levels(recording, sums),
+        growing=growing_sites(sites),
+        reconciliation=resident.reconcile(),
+        ending=ending,
+        notices=tuple(find_notices(recording, ending)),
+        lost_records=recording.lost_records,
+    )
+
+
+def _judge(sites: SiteFloors, schedule: Schedule, resident: Resident) -> _Judgement:
+    def plausible(suspect: Suspect) -> bool:
+        if suspect.resource == "mmap" and not resident.grows_with(suspect.role, suspect.first_round, suspect.gain):
+            return False
+        return not only_lingers(suspect, sites, schedule)
+
+    suspects = Suspects(sites, schedule)
+    tested = suspects.rising()
+    rising = [one for one in tested if plausible(one)]
+    certain, doubtful = [one for one in rising if one.certain], [one for one in rising if not one.certain]
+    creeping = [one for one in suspects.creeping(but=tested) if plausible(one)] if certain else []
+    causes = group_suspects(sites.recording, certain, doubtful + creeping)
+    taken = {one.row for cause in causes for one in cause.members} | {one.row for one in tested if one not in doubtful}
+    causes += scattered_causes(sites, suspects, taken, plausible)
+    residues = resident.residues()
+    findings = FindingWriter(sites, schedule).write(causes, [one for one in residues if one.rise.certain])
+    open_questions: list[Suspect | Residue] = [*doubtful, *(one for one in residues if not one.rise.certain)]
+    if findings or not open_questions:
+        return _Judgement(findings)
+    return _Judgement(shortfall=_undecided(open_questions[0], sites.plan))
+
+
+def _undecided(growing: Suspect | Residue, plan: Plan) -> Shortfall:
+    site = growing.site if isinstance(growing, Suspect) else None
+    where = f" at {site.file}:{site.line}" if site and site.file else ""
+    reason = f"Growth{where} ({growing.resource}) began late or is slowing, so it may yet level off."
+    seconds = float(plan.edges[-1] - plan.edges[0])
+    return Shortfall(reason, seconds, math.ceil(seconds / plan.unit_seconds) if plan.per == "epoch" else None)
+
+
+def _smallest_leak(sites: SiteFloors) -> float:
+    recording, plan = sites.recording, sites.plan
+    limit = min(filter(None, (recording.limit("cgroup"), recording.limit("host"))), default=0)
+    negligible = 0.01 * limit / WEEK * plan.unit_seconds
+    return max(trend.smallest_rate(plan.positions, LEAST_BYTES, sites.sample_bytes), negligible)

@@ -1,0 +1,200 @@
+"""Turns causes into ranked findings."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis import trend
+from leaktrace.analysis.advice import Evidence, advise
+from leaktrace.analysis.grouping import Cause
+from leaktrace.analysis.epochs import Schedule
+from leaktrace.analysis.forecast import Load, forecast, is_negligible
+from leaktrace.analysis.resident import Residue
+from leaktrace.analysis.results import COUNTED, Finding, Part, Site
+from leaktrace.analysis.site_floors import SiteFloors
+from leaktrace.analysis.suspects import Suspect, majority
+from leaktrace.trace.levels import live_at
+from leaktrace.trace.recording import Fact
+
+_MOST_PARTS = 12
+_ONE_RANK = 0.85  # of the growth
+_EFFECT = 3.0  # a residue up to this many times a leak beside it is taken for that leak's effect
+
+
+@dataclass
+class _Draft:
+    finding: Finding
+    loads: list[Load]
+    follows: bool = False  # it may be an effect of another finding
+
+
+class FindingWriter:
+    def __init__(self, sites: SiteFloors, schedule: Schedule) -> None:
+        self._sites, self._schedule = sites, schedule
+        self._recording, self._plan = sites.recording, sites.plan
+
+    def write(self, causes: list[Cause], residues: list[Residue]) -> tuple[Finding, ...]:
+        """Causes come before their effects, and then the one that would end the job first."""
+        drafts = [self._of_cause(cause) for cause in causes]
+        drafts = [draft for draft in drafts if not is_negligible(self._recording, draft.loads)]
+        with_sites = list(drafts)
+        for residue in residues:
+            draft = self._of_residue(residue)
+            beside = max((one for one in with_sites if _may_cause(one.finding, residue)), key=_bytes, default=None)
+            if beside is not None and (
+                beside.finding.resource == "process" or _bytes(draft) <= _EFFECT * _bytes(beside)
+            ):
+                _absorb(beside, draft)
+            elif not is_negligible(self._recording, draft.loads):
+                drafts.append(replace(draft, follows=beside is not None))
+        for draft in drafts:
+            draft.finding = replace(draft.finding, forecast=forecast(self._recording, self._plan, draft.loads))
+        return tuple(draft.finding for draft in sorted(drafts, key=_urgency))
+
+    def _of_cause(self, cause: Cause) -> _Draft:
+        lead, shares, first = cause.lead, cause.shares, cause.first_round
+        rows = [one.row for one in cause.own] + cause.scattered_rows
+        finding = self._finding(lead.resource, lead.device, self._sites.series(rows), first)
+        scale = finding.growth / shares.gain.sum()
+        stacks = shares.groupby("stack").gain.sum().sort_values(ascending=False, kind="stable") * scale
+        parts, loads = self._parts_and_loads(cause, shares, finding.growth)
+        phase = majority(shares, self._schedule.phase_of(shares.label.to_numpy()))
+        descriptor = self._descriptor(set(stacks.index)) if lead.resource == "fd" else {}
+        holder, names_native = cause.holder, cause.holder is None and lead.resource not in COUNTED
+        items = holder and holder.items_per_second and holder.items_per_second * self._plan.unit_seconds
+        finding = replace(
+            finding,
+            site=lead.site,
+            native_function=lead.code.native_function if names_native else None,
+            native_library=lead.code.native_library if names_native else None,
+            phase=str(phase) if phase and self._schedule.courses else None,
+            role=lead.role,
+            rank=self._rank(shares),
+            processes=tuple(sorted(set(shares.process.tolist()))),
+            stacks=tuple(zip(stacks.index.tolist(), stacks.tolist())),
+            parts=parts,
+            holder=holder,
+            items=items or None,
+            evidence=f"One of them: {descriptor['target']}" if descriptor.get("target") else None,
+        )
+        idle = not len(self._recording.accounts_of("device")) + len(self._recording.accounts_of("device", "reserved"))
+        evidence = Evidence(
+            lead.resource, lead.device, finding.phase, lead.role, lead.code, holder, descriptor.get("type"), idle
+        )
+        return _Draft(replace(finding, advice=advise(evidence)), loads)
+
+    def _parts_and_loads(
+        self, cause: Cause, shares: pd.DataFrame, growth: float
+    ) -> tuple[tuple[Part, ...], list[Load]]:
+        lead = cause.lead
+        loads = self._loads(lead.resource, lead.device, shares, growth)
+        growths: dict[tuple[str, str | None, Site], float] = defaultdict(float)
+        rows = [one.row for one in cause.own]
+        beside = self._mean_rate(self._sites.beside[rows].sum(axis=0), cause.first_round)
+        if lead.resource == "process" and beside > 0:
+            growths["resident", None, lead.site] = beside
+            loads += self._loads("resident", None, shares, beside)
+        elif lead.resource in ("shm", "mmap"):
+            loads += self._loads("maps", None, shares, beside)
+        for member in cause.members:
+            # The memory of abandoned processes is already in `resident`.
+            if lead.resource == "process" and member.role != lead.role and member.resource in ("heap", "mmap"):
+                continue
+            rate = self._member_rate(member, cause)
+            if rate > 0:
+                growths[member.resource, member.device, member.site] += rate
+                if member not in cause.own:
+                    loads += self._loads(member.resource, member.device, member.shares, rate)
+        parts = sorted((Part(*key, rate) for key, rate in growths.items()), key=_part_order)
+        if len(cause.own) == 1:
+            parts = [part for part in parts if (part.resource, part.device) != (lead.resource, lead.device)]
+        return tuple(parts[:_MOST_PARTS]), loads
+
+    def _member_rate(self, member: Suspect, cause: Cause) -> float:
+        if member.certain:
+            return trend.fit_rate(self._sites.series(member.row), member.first_round).growth
+        return self._mean_rate(self._sites.floors[member.row], cause.first_round)
+
+    def _mean_rate(self, floors: np.ndarray, first_round: int) -> float:
+        positions = self._plan.positions
+        return float((floors[-1] - floors[first_round]) / (positions[-1] - positions[first_round]))
+
+    def _of_residue(self, residue: Residue) -> _Draft:
+        finding = self._finding(residue.resource, residue.device, residue.series, residue.rise.first_round)
+        shares = self._residue_shares(residue)
+        finding = replace(
+            finding,
+            role=residue.role,
+            rank=self._rank(shares),
+            processes=tuple(shares.process.tolist()),
+            evidence=residue.evidence,
+            advice=advise(Evidence(residue.resource, residue.device)),
+        )
+        return _Draft(finding, self._loads(residue.resource, residue.device, shares, finding.growth))
+
+    def _residue_shares(self, residue: Residue) -> pd.DataFrame:
+        """The processes of the residue's role whose memory grew."""
+        recording = self._recording
+        if residue.device:
+            accounts = np.flatnonzero(
+                (recording.accounts.device == residue.device) & (recording.accounts.level == "reserved")
+            )
+        else:
+            accounts = recording.accounts_of("private" if residue.resource == "copy-on-write" else "anonymous-rss")
+        snapshots = self._plan.bounds[[residue.rise.first_round, -1]] - (0, 1)
+        before, after = (live_at(recording, int(at), accounts).groupby("process")["bytes"].sum() for at in snapshots)
+        gains = after.sub(before, fill_value=0)
+        gains = gains[(gains > 0) & (recording.processes.role.to_numpy()[gains.index] == residue.role)]
+        return pd.DataFrame({"process": gains.index.to_numpy(int), "gain": gains.to_numpy(float)})
+
+    def _finding(self, resource: str, device: str | None, series: trend.Series, first_round: int) -> Finding:
+        """A finding with its figures alone."""
+        rate = trend.fit_rate(series, first_round)
+        total, floors = float(series.floors[-1] - series.floors[first_round]), tuple(series.floors.tolist())
+        return Finding(resource, device, rate.growth, rate.low, rate.high, self._plan.per, total, floors, first_round)
+
+    def _loads(self, resource: str, device: str | None, shares: pd.DataFrame, growth: float) -> list[Load]:
+        gains = shares.groupby("process").gain.sum()
+        rates = gains / gains.sum() * growth / self._plan.unit_seconds
+        return [Load(resource, device, process, rate) for process, rate in zip(rates.index.tolist(), rates.tolist())]
+
+    def _rank(self, shares: pd.DataFrame) -> int | None:
+        ranks = self._recording.processes["rank"].fillna(-1).to_numpy(np.int64)[shares.process.to_numpy()]
+        rank = majority(shares, ranks, _ONE_RANK)
+        return None if rank is None or rank < 0 else int(rank)
+
+    def _descriptor(self, stacks: set[int]) -> Fact:
+        return next((fact for fact in self._recording.facts_of("descriptor")[::-1] if fact["stack"] in stacks), {})
+
+
+def _part_order(part: Part) -> tuple[bool, float]:
+    return part.resource not in COUNTED, -part.growth
+
+
+def _may_cause(finding: Finding, residue: Residue) -> bool:
+    if residue.device:
+        return finding.device == residue.device
+    if finding.resource == "process":
+        return residue.role != finding.role
+    return finding.role == residue.role and finding.resource != "device"
+
+
+def _bytes(draft: _Draft) -> float:
+    return sum(load.per_second for load in draft.loads if load.resource not in COUNTED)
+
+
+def _absorb(cause: _Draft, effect: _Draft) -> None:
+    if cause.finding.resource != "process":
+        part = Part(effect.finding.resource, effect.finding.device, Site(), effect.finding.growth)
+        cause.finding = replace(cause.finding, parts=(*cause.finding.parts, part))
+        cause.loads += effect.loads
+
+
+def _urgency(draft: _Draft) -> tuple[bool, float, float]:
+    ahead = draft.finding.forecast
+    return draft.follows, math.inf if ahead is None else ahead.seconds, -_bytes(draft)

@@ -1,0 +1,171 @@
+"""Resident memory that is no live allocation: fragmentation, copy-on-write, and what stays unexplained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis import trend
+from leaktrace.analysis.results import Reconciliation
+from leaktrace.analysis.site_floors import SiteFloors
+from leaktrace.analysis.sums import ROLES, Sums, role_codes
+from leaktrace.trace.recording import Recording
+
+# Allocators creep for a long time in a healthy job, so growth with no site has a higher bar than a site's.
+_LEAST_BYTES = 24 << 20
+_LEAST_SHARE = 0.04  # of what is resident
+
+
+@dataclass(frozen=True)
+class Residue:
+    """Growth that no site accounts for."""
+
+    resource: str
+    device: str | None
+    role: str
+    series: trend.Series
+    rise: trend.Rise
+    evidence: str
+
+    @property
+    def gain(self) -> float:
+        return float(self.series.floors[-1] - self.series.floors[self.rise.first_round])
+
+
+class Resident:
+    """The kernel's figures beside the hooks'.
+
+    Proportional shares move whenever a worker starts or ends, so trends are read from figures that do not: a process's
+    `own` pages, which leave out what it inherited, and the inherited pages that it has since `copied`.
+    """
+
+    def __init__(self, sites: SiteFloors, sums: Sums) -> None:
+        self._sites, self._sums, self._plan = sites, sums, sites.plan
+        self.roles = [role for role in ROLES if sums.of("anonymous-rss", role=role).any()]
+        self._inherited = _inherited_levels(sites.recording, "anonymous-rss")
+
+    def own(self, role: str) -> np.ndarray:
+        return self._sums.of("anonymous-rss", role=role) - self._inherited[role]
+
+    def copied(self, role: str) -> np.ndarray:
+        private, mapped = (self._sums.of(name, role=role, forked=True) for name in ("private", "anonymous-rss"))
+        return np.maximum(private - (mapped - self._inherited[role]), 0)
+
+    def beyond_heap(self, role: str) -> trend.Series:
+        """The floors of a role's own pages, less its live heap and pinned memory."""
+        heap = self._sites.series(self._rows("heap", role))
+        floors = self._plan.floors_of(self.own(role)) - heap.floors - self._plan.floors_of(self._sums.pinned(role))
+        return trend.Series(floors, heap.variances, heap.positions)
+
+    def grows_with(self, role: str, first_round: int, gain: float) -> bool:
+        """Whether mappings that grew by `gain` are being written to. Without the kernel's figures, assume so."""
+        floors = self.beyond_heap(role).floors
+        return role not in self.roles or bool(floors[-1] - floors[first_round] >= min(gain / 4, _LEAST_BYTES))
+
+    def residues(self) -> list[Residue]:
+        found = [find(role) for role in self.roles for find in (self._copy_on_write, self._not_in_use)]
+        return [residue for residue in found + self._in_device_pools() if residue is not None]
+
+    def reconcile(self) -> Reconciliation | None:
+        """Compares the moments of least resident memory in the first round after warm-up and in the last."""
+        sums, plan = self._sums, self._plan
+        resident = sums.of("anonymous") + sums.of("shared")
+        if len(plan) < 2 or not resident.any():
+            return None
+        copied = sum((self.copied(role) for role in self.roles), np.zeros(len(resident)))
+        steady = np.where(plan.usable, sum((self.own(role) for role in self.roles), copied + sums.of("shm")), np.inf)
+        rounds = (min(plan.warm_up, len(plan) - 2), len(plan) - 1)
+        start, end = (plan.bounds[n] + int(steady[plan.bounds[n] : plan.bounds[n + 1]].argmin()) for n in rounds)
+
+        def growth(levels: np.ndarray) -> int:
+            return int(levels[end] - levels[start])
+
+        parts = {name: growth(sums.of(name)) for name in ("heap", "mmap", "shm")} | {"pinned": growth(sums.pinned())}
+        reserved = sums.of("heap", "reserved")
+        parts["fragmentation"] = growth(reserved) - parts["heap"] if reserved[start] else 0
+        parts["copy-on-write"] = growth(copied)
+        rest = growth(resident) - sum(parts.values())
+        # Only memory that was newly allocated can be newly untouched.
+        parts["untouched"] = max(min(rest, 0), -max(parts["heap"] + parts["mmap"] + parts["fragmentation"], 0))
+        parts["unexplained"] = rest - parts["untouched"]
+        times = self._sites.recording.snapshots.time
+        return Reconciliation(float(times.iat[start]), float(times.iat[end]), growth(resident), tuple(parts.items()))
+
+    def _copy_on_write(self, role: str) -> Residue | None:
+        series = self._exact(self.copied(role))
+        rise = trend.find_rise(series, _LEAST_BYTES)
+        if rise is None:
+            return None
+        evidence = f"Forked processes have made their own copies of {_mib(series.floors[-1])} that they once shared."
+        return Residue("copy-on-write", None, role, series, rise, evidence)
+
+    def _not_in_use(self, role: str) -> Residue | None:
+        series = self.beyond_heap(role)
+        least = max(_LEAST_BYTES, _LEAST_SHARE * self._plan.floors_of(self.own(role))[-1])
+        rise = trend.find_rise(series, least)
+        if rise is None:
+            return None
+
+        def gain(floors: np.ndarray) -> float:
+            return float(floors[-1] - floors[rise.first_round])
+
+        reserved = self._plan.floors_of(self._sums.of("heap", "reserved", role))
+        live, mapped = (self._sites.series(self._rows(name, role)).floors for name in ("heap", "mmap"))
+        if reserved.any() and gain(reserved - live) >= gain(series.floors) / 2:
+            evidence = (
+                f"The allocator took {_mib(gain(reserved))} more, while live blocks changed by {_mib(gain(live))}."
+            )
+            return Residue("fragmentation", None, role, series, rise, evidence)
+        # The pages of a large block count only once they are written, as when a buffer that was made early fills.
+        untouched = self._sites.in_large_blocks[self._rows("heap", role), rise.first_round].sum()
+        if gain(series.floors) - max(gain(mapped), 0) - untouched < least / 2:
+            return None
+        evidence = (
+            f"Resident memory grew by {_mib(gain(series.floors))} more than live blocks did, and not inside malloc."
+        )
+        return Residue("unexplained", None, role, series, rise, evidence)
+
+    def _in_device_pools(self) -> list[Residue | None]:
+        accounts = self._sites.recording.accounts
+        found: list[Residue | None] = []
+        for device, pair in accounts[accounts.resource == "device"].groupby("device"):
+            live, reserved = (self._sums.of_accounts(pair.index[pair.level == name]) for name in ("live", "reserved"))
+            idle = self._plan.floors_of(reserved) - self._plan.floors_of(live)
+            series = trend.Series(idle, np.zeros(len(idle)), self._plan.positions)
+            rise = trend.find_rise(series, max(_LEAST_BYTES, _LEAST_SHARE * reserved.max())) if live.any() else None
+            if rise is not None:
+                evidence = f"{_mib(idle[-1])} of {device} is reserved from the driver and holds no live tensor."
+                found.append(Residue("fragmentation", str(device), "main", series, rise, evidence))
+        return found
+
+    def _rows(self, resource: str, role: str) -> np.ndarray:
+        table = self._sites.table
+        return np.flatnonzero(((table.resource == resource) & (table.role == role)).to_numpy())
+
+    def _exact(self, levels: np.ndarray) -> trend.Series:
+        return trend.Series(self._plan.floors_of(levels), np.zeros(len(self._plan)), self._plan.positions)
+
+
+def _inherited_levels(recording: Recording, resource: str) -> dict[str, np.ndarray]:
+    """By role and snapshot, the sum of the first readings of the forked processes that are alive."""
+    changes, snapshots = recording.changes, len(recording.snapshots)
+    chosen = np.isin(np.arange(len(recording.accounts)), recording.accounts_of(resource))[changes.account.to_numpy()]
+    rows = pd.DataFrame({name: changes[name].to_numpy()[chosen] for name in ("process", "snapshot", "bytes")})
+    rows = rows[recording.processes.forked.to_numpy(bool)[rows.process]]
+    lives = rows.groupby("process").agg(
+        born=("snapshot", "first"), last=("snapshot", "last"), first=("bytes", "first"), left=("bytes", "sum")
+    )
+    gone = np.where(lives.left == 0, lives["last"], snapshots)
+    roles = role_codes(recording)[lives.index]
+    levels = {}
+    for code, role in enumerate(ROLES):
+        size = lives["first"].to_numpy(float) * (roles == code)
+        steps = np.bincount(lives.born, size, snapshots + 1) - np.bincount(gone, size, snapshots + 1)
+        levels[role] = np.cumsum(steps[:-1])
+    return levels
+
+
+def _mib(size: float) -> str:
+    return f"{size / (1 << 20):,.0f} MiB"

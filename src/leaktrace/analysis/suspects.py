@@ -1,0 +1,136 @@
+"""Sites that grow, each with the evidence that ties it to a cause."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis import trend
+from leaktrace.analysis.code import Code, CodeReader
+from leaktrace.analysis.epochs import Schedule
+from leaktrace.analysis.results import COUNTED, Holder, Site
+from leaktrace.analysis.site_floors import SiteFloors
+
+LEAST_BYTES = 4 << 20
+LEAST_COUNT = 3
+
+_MOST_SUSPECTS = 60  # of each strength
+_MAJORITY = 0.7
+
+
+@dataclass(eq=False)
+class Suspect:
+    """One resource that grows at one site, in the processes of one role."""
+
+    row: int  # of `SiteFloors`
+    resource: str
+    device: str | None
+    level: str
+    role: str
+    site: Site
+    rise: trend.Rise | None  # None if it grows too little to be a leak alone
+    first_round: int
+    gain: float
+    shares: pd.DataFrame  # stack, label, process, gain
+    phase: str | None
+    code: Code  # of its largest stack
+    holder: Holder | None
+
+    @property
+    def certain(self) -> bool:
+        return self.rise is not None and self.rise.certain
+
+
+def least_of(resource: str) -> int:
+    """Less growth than this in all is no alarm."""
+    return LEAST_COUNT if resource in COUNTED else LEAST_BYTES
+
+
+def majority(shares: pd.DataFrame, values: np.ndarray, needed: float = _MAJORITY) -> Any:
+    """The value that has most of the gain, if one has."""
+    sums = shares.gain.groupby(values).sum()
+    return sums.idxmax() if len(sums) and sums.max() >= needed * shares.gain.sum() else None
+
+
+class Suspects:
+    def __init__(self, sites: SiteFloors, schedule: Schedule) -> None:
+        self._sites, self._schedule = sites, schedule
+        self._code = CodeReader(sites.recording)
+        self._holders: Any = None
+        self._least = np.where(sites.table.resource.isin(COUNTED), LEAST_COUNT, LEAST_BYTES)
+        self._gains = trend.lasting_gain(sites.floors)
+        self.judged = judged_rows(sites.table)
+
+    def rising(self) -> list[Suspect]:
+        """The sites that pass the leak test alone, or may do so in a longer run."""
+        rises = {}
+        for row in self._largest_first(self.judged & trend.may_rise(self._sites.floors, self._least)):
+            rise = trend.find_rise(self._sites.series(row), self._least[row])
+            if rise is not None and len(rises) < _MOST_SUSPECTS:
+                rises[row] = rise
+        return self.describe(list(rises), rises)
+
+    def creeping(self, but: list[Suspect]) -> list[Suspect]:
+        """Sites that grow again and again, but by too little to tell. They may be part of a leak found elsewhere."""
+        floors = self._sites.floors[:, self._sites.plan.warm_up :]
+        steps = np.diff(trend.envelope(floors)) > 0
+        steady = (steps.sum(axis=1) >= 2) & steps[:, steps.shape[1] * 3 // 5 :].any(axis=1)
+        chosen = self.judged & steady & (self._gains > 2 * trend.deepest_fall(floors))
+        chosen[[suspect.row for suspect in but]] = False
+        return self.describe(self._largest_first(chosen)[:_MOST_SUSPECTS], {})
+
+    def describe(self, rows: list[int], rises: dict[int, trend.Rise]) -> list[Suspect]:
+        firsts = [rises[row].first_round if row in rises else self._sites.plan.warm_up for row in rows]
+        described = zip(rows, firsts, self._sites.shares(rows, firsts) if rows else [])
+        return [self._suspect(row, rises.get(row), first, shares) for row, first, shares in described if len(shares)]
+
+    def holder_of(self, resource: str, shares: pd.DataFrame, first_round: int) -> Holder | None:
+        edges = self._sites.plan.edges
+        try:
+            from leaktrace.analysis.holders import Holders
+        except ImportError:
+            return None
+        self._holders = self._holders or Holders(self._sites.recording)
+        rates = shares.groupby("stack").gain.sum() / (edges[-2] - edges[first_round])
+        return self._holders.find(
+            resource=resource,
+            processes=set(shares.process.tolist()),
+            stacks=dict(zip(rates.index.tolist(), rates.tolist())),
+            start=float(edges[first_round]),
+            end=float(edges[-1]),
+        )
+
+    def _suspect(self, row: int, rise: trend.Rise | None, first: int, shares: pd.DataFrame) -> Suspect:
+        resource, device, level, role = (
+            self._sites.table[name].iat[row] for name in ("resource", "device", "level", "role")
+        )
+        phase = majority(shares, self._schedule.phase_of(shares.label.to_numpy()))
+        return Suspect(
+            row=row,
+            resource=resource,
+            device=device,
+            level=level,
+            role=role,
+            site=self._sites.site(row),
+            rise=rise,
+            first_round=first,
+            gain=float(self._sites.floors[row, -1] - self._sites.floors[row, first]),
+            shares=shares,
+            phase=None if phase is None else str(phase),
+            code=self._code.read(int(shares.groupby("stack").gain.sum().idxmax())),
+            holder=self.holder_of(resource, shares, first),
+        )
+
+    def _largest_first(self, chosen: np.ndarray) -> list[int]:
+        rows = np.flatnonzero(chosen)
+        return rows[np.argsort(-(self._gains / self._least)[rows], kind="stable")].tolist()
+
+
+def judged_rows(table: pd.DataFrame) -> np.ndarray:
+    """Live blocks are judged, and reserved ones only on a device whose pool is unknown."""
+    pools = table.resource + table.device.fillna("")
+    live = table.level == "live"
+    return (live | ~pools.isin(pools[live])).to_numpy(bool, copy=True)
