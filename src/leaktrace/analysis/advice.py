@@ -66,7 +66,7 @@ _RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
     ),
     (
         lambda e: e.resource in ("shm", "fd") and e.code.loader,
-        "Batches from workers live in shared memory. Keep a copy of the part that you need, not the batch's own tensor.",
+        "Batches from workers live in shared memory. Keep a copy of the part that you need, not the tensor itself.",
     ),
     (
         lambda e: e.resource == "fd" and e.runs_through(r"/logging/"),

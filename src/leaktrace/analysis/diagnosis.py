@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 
 from leaktrace.analysis import trend
-from leaktrace.analysis.grouping import group_suspects, scattered_causes
 from leaktrace.analysis.ending import find_ending
 from leaktrace.analysis.epochs import Schedule, find_schedule
 from leaktrace.analysis.events import find_notices
 from leaktrace.analysis.findings import FindingWriter
 from leaktrace.analysis.forecast import WEEK
+from leaktrace.analysis.grouping import group_suspects, scattered_causes
 from leaktrace.analysis.lingering import only_lingers
 from leaktrace.analysis.overview import growing_sites, peak_levels, steady_levels
 from leaktrace.analysis.resident import Resident, Residue

@@ -11,9 +11,9 @@ import pandas as pd
 
 from leaktrace.analysis import trend
 from leaktrace.analysis.advice import Evidence, advise
-from leaktrace.analysis.grouping import Cause
 from leaktrace.analysis.epochs import Schedule
 from leaktrace.analysis.forecast import Load, forecast, is_negligible
+from leaktrace.analysis.grouping import Cause
 from leaktrace.analysis.resident import Residue
 from leaktrace.analysis.results import COUNTED, Finding, Part, Site
 from leaktrace.analysis.site_floors import SiteFloors
