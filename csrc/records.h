@@ -40,7 +40,7 @@ typedef struct {
 } lt_record;
 
 enum lt_kind {
-    LT_START = 1, /* text: the command's words, an empty word, then rank variables; NUL after each */
+    LT_START = 1, /* a 64-bit count of the command's words, the words, then rank variables; NUL after each */
     LT_ALLOC,     /* lt_block */
     LT_FREE,      /* lt_block */
     LT_RESEND,    /* lt_resend: forget every block, the live set follows */
@@ -118,7 +118,7 @@ typedef struct {
     uint64_t address, size;
     uint64_t old_address, old_size; /* LT_REMAP */
     uint64_t stack;
-    uint64_t device, inode, allocated, file_size; /* LT_MAP_SHARED_FILE */
+    uint64_t device, inode, allocated, file_size, links; /* LT_MAP_SHARED_FILE */
     uint32_t label;
     uint32_t kind;
 } lt_mapping;
@@ -155,6 +155,10 @@ typedef struct {
     uint64_t flags;
     char json[];
 } lt_note_record;
+
+static inline uint64_t lt_record_slots(uint64_t payload_size) {
+    return (sizeof(lt_record) + payload_size + LT_SLOT_BYTES - 1) / LT_SLOT_BYTES;
+}
 
 static inline uint64_t lt_mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

@@ -10,8 +10,8 @@ bool lt_write(enum lt_kind kind, const void *fixed, size_t fixed_size, const voi
 
 #define LT_WRITE(kind, record) lt_write(kind, &(record), sizeof(record), NULL, 0)
 
-/* Writes only if the ring is at most half full, and counts no loss otherwise. */
-bool lt_write_if_idle(enum lt_kind kind, const void *payload, size_t size);
+/* Whether the ring is less than half full, so that work which can wait may use it. */
+bool lt_ring_is_idle(void);
 
 /* The header of this process's ring, or NULL. */
 lt_ring_header *lt_ring(void);

@@ -20,6 +20,7 @@
 typedef struct {
     size_t countdown; /* heap bytes until the next sample */
     uint64_t random;
+    uint32_t reallocs;     /* calls of the realloc hook, by which a layer above tells that it was reached */
     uint64_t origin;       /* the stack that started this thread, or 0 */
     uint32_t muted;        /* above 0, new heap blocks and mappings belong to a layer that counts them itself */
     uint8_t coarseness;    /* at which `countdown` was drawn */
@@ -54,14 +55,21 @@ lt_dlsym_type lt_real_dlsym(void);
 /* The definition of `name` that the shim hides, or NULL. Leaves errno alone and no dlerror behind. */
 void *lt_next(const char *name);
 
-/* The same, looked up once and typed like the hook that asks. */
-#define LT_REAL(name)                                                                                                  \
+typedef struct {
+    const char *name;
+    void *address;
+} lt_real_entry;
+
+/* The same, typed like the hook that asks. Start-up looks them all up, since dlsym takes the loader's lock. */
+#define LT_REAL(function)                                                                                              \
     __extension__({                                                                                                    \
-        static void *cached_;                                                                                          \
-        void *found_ = __atomic_load_n(&cached_, __ATOMIC_RELAXED);                                                    \
+        static lt_real_entry entry_ __attribute__((section("lt_reals"), used, aligned(16))) = {#function, NULL};       \
+        void *found_ = __atomic_load_n(&entry_.address, __ATOMIC_RELAXED);                                             \
         if (LT_UNLIKELY(!found_))                                                                                      \
-            __atomic_store_n(&cached_, found_ = lt_next(#name), __ATOMIC_RELAXED);                                     \
-        (__typeof__(&name))found_;                                                                                     \
+            __atomic_store_n(&entry_.address, found_ = lt_next(#function), __ATOMIC_RELAXED);                          \
+        (__typeof__(&function))found_;                                                                                 \
     })
+
+void lt_find_reals(void);
 
 #endif

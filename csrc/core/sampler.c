@@ -1,0 +1,91 @@
+#include "core/sampler.h"
+
+#include <string.h>
+
+#include "agent/agent.h"
+#include "core/blocks.h"
+#include "core/live_set.h"
+#include "core/notes.h"
+#include "core/ring.h"
+#include "stacks/stacks.h"
+
+/* Beyond FINE_BLOCKS live blocks the interval doubles with every BLOCKS_PER_DOUBLING more. Each sample carries
+ * its own weight, so the estimate stays unbiased, and the live set holds terabytes. */
+#define FINE_BLOCKS 65536
+#define BLOCKS_PER_DOUBLING 16384
+#define MOST_COARSENESS 10
+#define SMALLEST_ADAPTING_INTERVAL 65536
+#define LN_2 0.6931471805599453
+
+static uint64_t next_random(void) {
+    lt_thread.random += 0x9e3779b97f4a7c15ULL;
+    return lt_mix(lt_mix(lt_thread.random, 0), lt_thread.random >> 32);
+}
+
+/* ln x for x > 0, to seven digits, since the shim does not link libm. */
+static double logarithm(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, 8);
+    int exponent = (int)(bits >> 52) - 1023;
+    bits = (bits & ((1ULL << 52) - 1)) | 1023ULL << 52;
+    memcpy(&x, &bits, 8);
+    double t = (x - 1) / (x + 1), u = t * t;
+    return exponent * LN_2 + 2 * t * (1 + u * (1. / 3 + u * (1. / 5 + u * (1. / 7 + u * (1. / 9 + u / 11)))));
+}
+
+static uint8_t wanted_coarseness(void) {
+    static bool reported;
+    size_t live = lt_live_count();
+    if (live < FINE_BLOCKS || lt_settings.sample_bytes < SMALLEST_ADAPTING_INTERVAL)
+        return 0;
+    if (!__atomic_test_and_set(&reported, __ATOMIC_RELAXED))
+        lt_notice("coarser sampling", "A process holds so many blocks that its new ones are sampled more sparsely.");
+    size_t doublings = 1 + (live - FINE_BLOCKS) / BLOCKS_PER_DOUBLING;
+    return doublings < MOST_COARSENESS ? (uint8_t)doublings : MOST_COARSENESS;
+}
+
+static void draw(void) {
+    lt_thread.coarseness = wanted_coarseness();
+    double uniform = (double)(int64_t)((next_random() >> 11) + 1) * 0x1p-53;
+    double gap = -logarithm(uniform) * (double)lt_settings.sample_bytes * (1 << lt_thread.coarseness);
+    lt_thread.countdown = gap < 0x1p62 ? (size_t)(int64_t)gap : (size_t)1 << 62;
+}
+
+int lt_sample_begin(size_t size) {
+    if (!lt_active()) {
+        lt_thread.countdown = lt_settings.sample_bytes ? SIZE_MAX / 2 : 0;
+        return LT_NOT_SAMPLED;
+    }
+    if (lt_settings.sample_bytes == 1) {
+        lt_thread.countdown = 0;
+        return lt_thread.muted ? LT_NOT_SAMPLED : LT_EXACT;
+    }
+    if (!lt_thread.random) {
+        /* A new thread's countdown is 0 without having been drawn. */
+        lt_thread.random = lt_mix(lt_now(), (uintptr_t)&lt_thread) | 1;
+        draw();
+        if (!lt_sample_due(size))
+            return LT_NOT_SAMPLED;
+    }
+    int coarseness = lt_thread.coarseness;
+    draw();
+    return lt_thread.muted ? LT_NOT_SAMPLED : coarseness;
+}
+
+void lt_sample_record(void *address, size_t size, int coarseness) {
+    if (!address || coarseness == LT_NOT_SAMPLED)
+        return;
+    lt_thread.muted++;
+    lt_block_add((uintptr_t)address, size, LT_HEAP_ACCOUNT, (uint8_t)coarseness, lt_stack_capture());
+    lt_agent_poke();
+    lt_thread.muted--;
+}
+
+void lt_sample(void *address, size_t size) {
+    lt_sample_record(address, size, lt_sample_begin(size));
+}
+
+void lt_sampler_restart(void) {
+    lt_thread.random = 0;
+    lt_thread.countdown = 0;
+}

@@ -1,0 +1,129 @@
+/* The life of a traced process: start-up, fork and exit. */
+#include "core/start.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/attach.h"
+#include "core/blocks.h"
+#include "core/ring.h"
+#include "core/sampler.h"
+#include "hooks/hooks.h"
+#include "stacks/stacks.h"
+
+#define DEFAULT_SAMPLE_BYTES 262144
+#define COMMAND_BYTES 3072
+#define VARIABLES_BYTES 1024
+
+static const char *const rank_variables[] = {
+    "RANK=",
+    "LOCAL_RANK=",
+    "GROUP_RANK=",
+    "WORLD_SIZE=",
+    "PADDLE_TRAINER_ID=",
+    "PADDLE_TRAINERS_NUM=",
+    "PADDLE_RANK_IN_NODE=",
+    "OMPI_COMM_WORLD_RANK=",
+    "PMI_RANK=",
+    "SLURM_PROCID=",
+};
+
+static char socket_name[108];
+static LT_THREAD_LOCAL uint64_t fork_marker;
+
+static size_t append(char *text, size_t used, size_t room, const char *word) {
+    size_t length = strnlen(word, room - used - 1);
+    memcpy(text + used, word, length);
+    text[used + length] = 0;
+    return used + length + 1;
+}
+
+/* A forked child sends no words: its command is its parent's. */
+static void announce(char *const *command, char *const *environment) {
+    static char text[COMMAND_BYTES + VARIABLES_BYTES];
+    uint64_t words = 0;
+    size_t used = 0;
+    for (; command && command[words] && used < COMMAND_BYTES; words++)
+        used = append(text, used, COMMAND_BYTES, command[words]);
+    for (; environment && *environment; environment++)
+        for (size_t i = 0; i < LT_COUNT(rank_variables) && used < sizeof text; i++)
+            if (strncmp(*environment, rank_variables[i], strlen(rank_variables[i])) == 0)
+                used = append(text, used, sizeof text, *environment);
+    lt_write(LT_START, &words, sizeof words, text, used);
+}
+
+static void before_fork(void) {
+    fork_marker = 0;
+    if (!lt_active())
+        return;
+    fork_marker = lt_mix(lt_now(), (uintptr_t)&fork_marker) | 1;
+    lt_task task = {.stack = lt_stack_capture(), .marker = fork_marker, .label = lt_label()};
+    LT_WRITE(LT_FORK, task);
+}
+
+static void in_forked_child(void) {
+    int saved = errno;
+    lt_blocks_after_fork();
+    lt_stacks_after_fork();
+    lt_sampler_restart();
+    lt_attach(socket_name, fork_marker ? fork_marker : 1);
+    announce(NULL, environ);
+    errno = saved;
+}
+
+uint64_t lt_fork_marker(void) {
+    return fork_marker;
+}
+
+void lt_exiting(int status) {
+    lt_task task = {.status = status & 0xff};
+    if (lt_active_here())
+        LT_WRITE(LT_EXIT, task);
+}
+
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    lt_exiting(status);
+}
+
+static uint64_t number_setting(const char *name, uint64_t otherwise) {
+    const char *text = getenv(name);
+    if (!text || *text < '0' || *text > '9')
+        return otherwise;
+    uint64_t value = 0;
+    while (*text >= '0' && *text <= '9')
+        value = value * 10 + (uint64_t)(*text++ - '0');
+    return value;
+}
+
+__attribute__((constructor(101))) static void start(int argc, char **argv, char **environment) {
+    (void)argc;
+    int saved = errno;
+    lt_find_reals();
+    lt_heap_init();
+    const char *name = getenv("LEAKTRACE_SOCKET");
+    uint64_t sample_bytes = number_setting("LEAKTRACE_SAMPLE_BYTES", 0);
+    lt_settings.native_stacks = number_setting("LEAKTRACE_NATIVE", 1) != 0;
+    lt_settings.sample_bytes = sample_bytes ? sample_bytes : DEFAULT_SAMPLE_BYTES;
+    if (name) {
+        append(socket_name, 0, sizeof socket_name, name);
+        lt_attach(socket_name, 0);
+    }
+    if (lt_active()) {
+        lt_thread.muted++;
+        announce(argv, environment);
+        lt_stacks_init();
+        lt_mappings_init();
+        lt_segments_init();
+        lt_threads_init();
+        lt_pymalloc_init();
+        pthread_atfork(before_fork, NULL, in_forked_child);
+        on_exit(at_exit, NULL);
+        lt_thread.muted--;
+    }
+    lt_sampler_restart();
+    errno = saved;
+}

@@ -1,0 +1,60 @@
+/* The shim's own use of the kernel and the loader, clear of its hooks. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/shim.h"
+
+LT_THREAD_LOCAL lt_thread_state lt_thread;
+lt_settings_type lt_settings;
+
+/* The linker brackets the section that LT_REAL fills. */
+extern LT_HIDDEN __attribute__((weak)) lt_real_entry __start_lt_reals[], __stop_lt_reals[];
+
+uint64_t lt_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void *lt_pages(size_t size) {
+    int saved = errno;
+    void *pages = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
+                                  (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
+    errno = saved;
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void lt_release_pages(void *pages, size_t size) {
+    syscall(SYS_munmap, pages, size);
+}
+
+lt_dlsym_type lt_real_dlsym(void) {
+    static lt_dlsym_type real;
+    lt_dlsym_type found = __atomic_load_n(&real, __ATOMIC_RELAXED);
+    if (!found) {
+        found = (lt_dlsym_type)dlvsym(RTLD_NEXT, "dlsym", LT_GLIBC_BASE);
+        __atomic_store_n(&real, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+void *lt_next(const char *name) {
+    int saved = errno;
+    void *found = lt_real_dlsym()(RTLD_NEXT, name);
+    if (!found) {
+        /* The second call releases the message that the first returned. */
+        dlerror();
+        dlerror();
+    }
+    errno = saved;
+    return found;
+}
+
+void lt_find_reals(void) {
+    for (lt_real_entry *entry = __start_lt_reals; entry < __stop_lt_reals; entry++)
+        __atomic_store_n(&entry->address, lt_next(entry->name), __ATOMIC_RELAXED);
+}
