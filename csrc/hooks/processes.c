@@ -1,0 +1,95 @@
+/* Child processes: the stack that started each, and how it ended. */
+#include <errno.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/notes.h"
+#include "core/ring.h"
+#include "core/start.h"
+#include "stacks/stacks.h"
+
+static void record_child(pid_t child, uint64_t marker) {
+    lt_task task = {.marker = marker, .id = child, .label = lt_label()};
+    if (lt_active()) {
+        task.stack = marker ? 0 : lt_stack_capture();
+        LT_WRITE(LT_CHILD, task);
+    }
+}
+
+LT_EXPORT pid_t fork(void) {
+    pid_t child = LT_REAL(fork)();
+    if (child > 0)
+        record_child(child, lt_fork_marker());
+    else if (child < 0)
+        lt_failure("fork", errno == ENOMEM ? "heap" : "process", errno, 0);
+    return child;
+}
+
+#define SPAWNS(name)                                                                                                   \
+    LT_EXPORT int name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,                      \
+                       const posix_spawnattr_t *attributes, char *const command[], char *const environment[]) {        \
+        pid_t unwanted, *started = child ? child : &unwanted;                                                          \
+        int error = LT_REAL(name)(started, path, actions, attributes, command, environment);                           \
+        if (!error)                                                                                                    \
+            record_child(*started, 0);                                                                                 \
+        return error;                                                                                                  \
+    }
+
+SPAWNS(posix_spawn)
+SPAWNS(posix_spawnp)
+
+/* vfork cannot be wrapped in C. Its child runs on the parent's stack and ring until it calls one of these. */
+#define EXECS(name, parameters, ...)                                                                                   \
+    LT_EXPORT int name parameters {                                                                                    \
+        if (!lt_active_here())                                                                                         \
+            record_child(getpid(), 0);                                                                                 \
+        return LT_REAL(name)(__VA_ARGS__);                                                                             \
+    }
+
+EXECS(execv, (const char *path, char *const command[]), path, command)
+EXECS(execvp, (const char *path, char *const command[]), path, command)
+EXECS(execve, (const char *path, char *const command[], char *const environment[]), path, command, environment)
+EXECS(execvpe, (const char *path, char *const command[], char *const environment[]), path, command, environment)
+
+#define EXITS(name)                                                                                                    \
+    LT_EXPORT void name(int status) {                                                                                  \
+        lt_exiting(status);                                                                                            \
+        LT_REAL(name)(status);                                                                                         \
+        __builtin_unreachable();                                                                                       \
+    }
+
+EXITS(_exit)
+EXITS(_Exit)
+
+static void record_reaped(pid_t child, int status) {
+    lt_task task = {.id = child, .status = status};
+    LT_WRITE(LT_REAPED, task);
+}
+
+#define WAITS(name, parameters, ...)                                                                                   \
+    LT_EXPORT pid_t name parameters {                                                                                  \
+        int unwanted, *status = wanted ? wanted : &unwanted;                                                           \
+        pid_t child = LT_REAL(name)(__VA_ARGS__);                                                                      \
+        if (child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)))                                                 \
+            record_reaped(child, WIFEXITED(*status) ? WEXITSTATUS(*status) : -WTERMSIG(*status));                      \
+        return child;                                                                                                  \
+    }
+
+WAITS(wait, (int *wanted), status)
+WAITS(waitpid, (pid_t which, int *wanted, int options), which, status, options)
+WAITS(wait3, (int *wanted, int options, struct rusage *usage), status, options, usage)
+WAITS(wait4, (pid_t which, int *wanted, int options, struct rusage *usage), which, status, options, usage)
+
+LT_EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *child, int options) {
+    int result = LT_REAL(waitid)(kind, which, child, options);
+    if (result != 0 || !child || !child->si_pid || options & WNOWAIT)
+        return result;
+    if (child->si_code == CLD_EXITED)
+        record_reaped(child->si_pid, child->si_status);
+    else if (child->si_code == CLD_KILLED || child->si_code == CLD_DUMPED)
+        record_reaped(child->si_pid, -child->si_status);
+    return result;
+}

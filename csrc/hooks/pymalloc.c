@@ -1,0 +1,132 @@
+/* Python's small objects, which never reach malloc.
+ *
+ * An object that is due for sampling is asked for under a size just too large for Python's pools, so Python takes
+ * it from malloc and will give it back to free. Python's own free, half of all its calls, therefore needs no
+ * wrapper. Larger objects are left to the malloc hook. */
+#include "hooks/pymalloc.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/notes.h"
+#include "hooks/heap.h"
+#include "hooks/hooks.h"
+
+#define DOMAIN_MEM 1
+#define DOMAIN_OBJ 2
+#define SMALLEST_ARENA (256 << 10) /* smaller requests are for frame stacks */
+
+/* These two layouts and four functions are the same in every CPython since 3.5. */
+typedef struct {
+    void *context;
+    void *(*malloc)(void *, size_t);
+    void *(*calloc)(void *, size_t, size_t);
+    void *(*realloc)(void *, void *, size_t);
+    void (*free)(void *, void *);
+} object_allocator;
+
+typedef struct {
+    void *context;
+    void *(*allocate)(void *, size_t);
+    void (*free)(void *, void *, size_t);
+} arena_allocator;
+
+#define FROM_PYTHON extern __attribute__((weak, visibility("default")))
+FROM_PYTHON void PyMem_GetAllocator(int, object_allocator *), PyMem_SetAllocator(int, object_allocator *);
+FROM_PYTHON void PyObject_GetArenaAllocator(arena_allocator *), PyObject_SetArenaAllocator(arena_allocator *);
+
+static object_allocator objects;
+static arena_allocator arenas;
+static size_t arena_bytes;
+
+static inline bool is_small(size_t size) {
+    return LT_LIKELY(size < LT_BEYOND_SMALL_OBJECTS);
+}
+
+LT_SLOW static void *through_malloc(void *context, size_t size, bool zeroed) {
+    lt_thread.small_object = (uint16_t)(size + 1);
+    lt_thread.countdown = 0;
+    void *object =
+        zeroed ? objects.calloc(context, 1, LT_BEYOND_SMALL_OBJECTS) : objects.malloc(context, LT_BEYOND_SMALL_OBJECTS);
+    if (lt_thread.small_object) {
+        /* Python's raw allocator is not the hooked malloc, so stop diverting objects to it. */
+        lt_thread.small_object = 0;
+        lt_thread.countdown = SIZE_MAX / 2;
+    }
+    return object;
+}
+
+static void *object_malloc(void *context, size_t size) {
+    if (is_small(size) && lt_sample_due(size))
+        return through_malloc(context, size, false);
+    return objects.malloc(context, size);
+}
+
+static void *object_calloc(void *context, size_t count, size_t each) {
+    size_t size = count * each; /* Python has checked this for overflow */
+    if (is_small(size) && lt_sample_due(size))
+        return through_malloc(context, size, true);
+    return objects.calloc(context, count, each);
+}
+
+__attribute__((noinline)) static void *shrink_or_grow(void *context, void *object, size_t size) {
+    /* An object that is already malloc's stays so, and the realloc hook samples it. */
+    uint32_t reallocs = lt_thread.reallocs;
+    void *resized = objects.realloc(context, object, size);
+    if (!resized || lt_thread.reallocs != reallocs || !lt_sample_due(size))
+        return resized;
+    void *sampled = through_malloc(context, size, false);
+    if (!sampled)
+        return resized;
+    memcpy(sampled, resized, size);
+    objects.free(context, resized);
+    return sampled;
+}
+
+static void *object_realloc(void *context, void *object, size_t size) {
+    if (!object)
+        return object_malloc(context, size);
+    return is_small(size) ? shrink_or_grow(context, object, size) : objects.realloc(context, object, size);
+}
+
+static void wrap_objects(void) {
+    object_allocator memory;
+    PyMem_GetAllocator(DOMAIN_MEM, &memory);
+    PyMem_GetAllocator(DOMAIN_OBJ, &objects);
+    for (int domain = memory.malloc == objects.malloc ? DOMAIN_MEM : DOMAIN_OBJ; domain <= DOMAIN_OBJ; domain++) {
+        void *context = domain == DOMAIN_MEM ? memory.context : objects.context;
+        PyMem_SetAllocator(domain,
+                           &(object_allocator){context, object_malloc, object_calloc, object_realloc, objects.free});
+    }
+}
+
+/* The first arena shows that Python has chosen its allocators, and that it uses its own. */
+static void *arena_allocate(void *context, size_t size) {
+    if (size >= SMALLEST_ARENA && !objects.malloc)
+        wrap_objects();
+    lt_thread.muted++;
+    void *arena = arenas.allocate(context, size);
+    lt_thread.muted--;
+    if (arena)
+        __atomic_fetch_add(&arena_bytes, size, __ATOMIC_RELAXED);
+    else
+        lt_failure("malloc", "heap", ENOMEM, size);
+    return arena;
+}
+
+static void arena_free(void *context, void *arena, size_t size) {
+    __atomic_fetch_sub(&arena_bytes, size, __ATOMIC_RELAXED);
+    arenas.free(context, arena, size);
+}
+
+size_t lt_arena_bytes(void) {
+    return __atomic_load_n(&arena_bytes, __ATOMIC_RELAXED);
+}
+
+void lt_pymalloc_init(void) {
+    if (!PyObject_GetArenaAllocator || !PyObject_SetArenaAllocator || !PyMem_GetAllocator || !PyMem_SetAllocator)
+        return;
+    PyObject_GetArenaAllocator(&arenas);
+    if (arenas.allocate)
+        PyObject_SetArenaAllocator(&(arena_allocator){arenas.context, arena_allocate, arena_free});
+}
