@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,7 +45,8 @@ bool lt_modules_init(void) {
     first_map = (uintptr_t)loader->r_map;
     dl_iterate_phdr(locate_segments_field, NULL);
     find_object = lt_real_dlsym()(RTLD_DEFAULT, "_dl_find_object");
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
+    /* Without a base, the loader was itself started as the program. */
+    if (!getauxval(AT_BASE) || readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
         strncpy(program_path, program_invocation_name, sizeof program_path - 1);
     return segments_field != 0;
 }

@@ -4,7 +4,7 @@ import itertools
 import os
 
 import pytest
-from stacks import machines
+from support import machines
 from stacks.probing import PROGRAMS, run_probed
 
 from leaktrace.record.symbols import name_addresses
@@ -22,14 +22,15 @@ BUILDS = {
 @pytest.fixture(scope="module", params=BUILDS)
 def log(request, build_probe, compile_c, tmp_path_factory):
     find_machine, flags, env = BUILDS[request.param]
-    compiler, prefix = find_machine()
+    machine = find_machine()
+    compiler = machine.compiler
     usual = ["-O2", "-fno-optimize-sibling-calls", "-Wl,-z,now", build_probe(compiler)]
     program = compile_c(PROGRAMS / "native_stacks.c", *usual, *flags, compiler=compiler)
     folder = tmp_path_factory.mktemp("native")
     plugins = [
         compile_c(PROGRAMS / "plugin.c", f"-DROOM={room}", shared=True, compiler=compiler) for room in (160, 320)
     ]
-    return run_probed([*prefix, program, plugins[0], os.path.relpath(plugins[1], folder)], folder, env)
+    return run_probed(machine.command(program, plugins[0], os.path.relpath(plugins[1], folder)), folder, env)
 
 
 def names(log, label):
@@ -72,6 +73,8 @@ def test_a_library_loaded_in_the_place_of_another_has_its_own_rules(log):
     assert names(log, "first plugin") == names(log, "second plugin") == "leaf plugin_call reload main"
     first, second = log.stack("first plugin")[1], log.stack("second plugin")[1]
     assert first.name != second.name and os.path.isabs(second.file)
+    if len(set(log.stdout.split())) > 1:
+        pytest.skip("the second library got other addresses")
 
 
 def test_a_stack_is_rooted_in_its_origin(log):
