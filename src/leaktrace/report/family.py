@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -64,7 +65,7 @@ def _walk(groups: list[Group], above: list[int], parent: int = -1, depth: int = 
 
 
 def _endings(members: pd.DataFrame) -> str:
-    counts = {_exit_words(int(status)): count for status, count in members.exit.value_counts().items()}
+    counts = Counter(map(_exit_words, members.exit.dropna().tolist()))
     counts["ended"] = int((members.exit.isna() & members.end.notna()).sum())
     counts["running"] = int((members.exit.isna() & members.end.isna()).sum())
     return ", ".join(words if len(members) == 1 else f"{count:,} {words}" for words, count in counts.items() if count)

@@ -12,7 +12,7 @@ from leaktrace.report.text import visible
 from leaktrace.trace.recording import Recording
 
 MOST_GROUPS = 80
-_ROLES = {"main": "main process", "launcher": "launcher", "worker": "worker", "other": "other process"}
+_NOUNS = {"main": "main process", "other": "other process"}
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,10 @@ def group_processes(recording: Recording, singly: int = 0) -> tuple[list[Group],
     group_of = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
     several_hosts = keys.host.nunique() > 1
     groups = []
-    for number, key in enumerate(keys.drop_duplicates().itertuples()):
+    for number, (host, rank, role, _) in enumerate(keys.drop_duplicates().to_numpy()):
         members = np.flatnonzero(group_of == number)
-        rank = None if key.rank < 0 else int(key.rank)
-        role = _ROLES.get(key.role, key.role)
-        single = f"{key.role} (process {members[0]}, pid {processes.pid.iat[members[0]]})"
-        who = single if len(members) == 1 else units.plural(len(members), role)
-        where = ", ".join(filter(None, (key.host if several_hosts else "", "" if rank is None else f"rank {rank}")))
-        groups.append(Group(visible(who), visible(where), rank, members))
+        single = f"{role} (process {members[0]}, pid {processes.pid.iat[members[0]]})"
+        who = single if len(members) == 1 else units.plural(len(members), _NOUNS.get(role, role))
+        where = ", ".join(filter(None, (host if several_hosts else "", "" if rank < 0 else f"rank {rank}")))
+        groups.append(Group(visible(who), visible(where), None if rank < 0 else rank, members))
     return groups, group_of

@@ -82,7 +82,7 @@ def _callers(subject: Subject, finding: Finding) -> list[Row]:
     stacks = [stack for stack, _ in finding.stacks if recording.stacks.file.iat[stack] == finding.site.file]
     frames = recording.frames.iloc[recording.frames_of(stacks[0])[::-1] if stacks else []]
     frames = frames[frames.user].drop_duplicates(["file", "line"]).fillna({"source": ""})
-    sites = [Site(frame.file, frame.line, frame.function, frame.source) for frame in frames.itertuples()]
+    sites = list(map(Site, frames.file, frames.line, frames.function, frames.source))
     lines = [(site.file, site.line) for site in sites]
     if (finding.site.file, finding.site.line) not in lines:
         return []

@@ -62,7 +62,7 @@ class Calendar:
             )
             for index, (phase, spans) in enumerate(shaded.groupby("phase", sort=False))
         }
-        return cls(unit, seconds, max(duration, 1e-3) / seconds, starts.to_dict(), phases)
+        return cls(unit, seconds, max(duration, 1e-3) / seconds, dict(zip(starts.index, starts)), phases)
 
 
 def plot(subject: Subject, resource: str | None = None, ax: Axes | None = None) -> Any:
@@ -88,7 +88,7 @@ def draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label
     """Lines hold plain bytes or counts, and only the ticks are in larger units."""
     for (name, line), colour in zip(panel.lines.items(), ("bad" if worrying else "line", "second")):
         line = thinned(line, BINS)
-        style = {"color": COLOURS[colour], "linewidth": 1.0 if colour == "second" else 1.5}
+        style: dict[str, Any] = {"color": COLOURS[colour], "linewidth": 1.0 if colour == "second" else 1.5}
         ax.step(line.index / calendar.seconds, line.to_numpy(), where="post", label=name, **style)
     top = panel.peak
     if panel.limit and limit_is_near(panel):
@@ -108,7 +108,7 @@ def style_amounts(ax: Axes, resource: str, top: float) -> None:
     power = 0 if units.is_counted(resource) else min(int(math.log(max(top, 1) / 2, 1024)), len(units.BYTE_UNITS) - 1)
     suffix = "" if units.is_counted(resource) else f" {units.BYTE_UNITS[power]}"
     ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True).tick_values(0, max(top / 1024**power, 1))
-    ax.set_yticks(ticks * 1024.0**power)
+    ax.set_yticks(np.array(ticks) * 1024.0**power)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value / 1024**power:,g}{suffix}" if value else "0"))
     ax.set_ylim(0, max(top, 1) * 1.08)
     ax.grid(axis="y", color=COLOURS["rule"], linewidth=0.6)
@@ -131,7 +131,7 @@ def _draw_calendar(ax: Axes, calendar: Calendar, label_epochs: bool) -> None:
     if label_epochs:
         for index, (number, start) in enumerate(named.items()):
             words = str(number) if index else f"epoch {number}"
-            style = {"color": COLOURS["quiet"], "fontsize": 9, "ha": "center" if index else "right"}
+            style: dict[str, Any] = {"color": COLOURS["quiet"], "fontsize": 9, "ha": "center" if index else "right"}
             ax.annotate(words, (start, 1), (0 if index else 3, 3), full_height, "offset points", **style)
 
 

@@ -58,7 +58,8 @@ def concerns(subject: Subject) -> list[tuple[str, str | None]]:
     """The resource and device of each panel that shows a death or a leak."""
     diagnosis = subject.diagnosis
     ran_out = diagnosis.ending.largest[:1] if diagnosis.ending.cause not in ("error", "killed", "unknown") else ()
-    keys = [(one.resource, one.device) for one in (*ran_out, *diagnosis.findings)]
+    keys = [(site.resource, site.device) for site in ran_out]
+    keys += [(finding.resource, finding.device) for finding in diagnosis.findings]
     return [(RESIDENT, None) if resource in _HOST_GROWTH else (resource, device) for resource, device in keys]
 
 
@@ -123,7 +124,7 @@ def _descriptors(recording: Recording, whole_job: pd.Series) -> Panel:
     held = levels.live_at(recording, levels.peak_snapshot(recording, "fd"), accounts)
     if held.empty:
         return Panel("fd", None, {"live": whole_job})
-    process = int(held.groupby("process")["count"].sum().idxmax())
+    process = int(np.bincount(held.process, held["count"]).argmax())
     value = recording.limit("fd", process)
     lines = {"live": whole_job}
     if len(recording.processes) > 1:

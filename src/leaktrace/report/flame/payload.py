@@ -122,6 +122,6 @@ def _layers(layers: list[Layer], cells: list[pd.DataFrame], nearest: np.ndarray)
 def _by_group(sums: pd.Series) -> list[tuple[int, list[int], list[int]]]:
     """Each group with the steps from one of its nodes to the next, and their amounts."""
     return [
-        (int(group), np.diff(part.index.get_level_values(1), prepend=0).tolist(), part.tolist())
-        for group, part in sums.groupby(level=0)
+        (group, np.diff(sums[group].index, prepend=0).tolist(), sums[group].tolist())
+        for group in sums.index.unique(0).tolist()
     ]

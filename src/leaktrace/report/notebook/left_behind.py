@@ -14,7 +14,7 @@ from leaktrace.analysis.ending import site_of
 from leaktrace.analysis.results import Site
 from leaktrace.errors import LeaktraceError
 from leaktrace.report import units
-from leaktrace.report.cards import Row, site_row
+from leaktrace.report.cards import site_row
 from leaktrace.report.cell import lines_html
 from leaktrace.report.terminal import Layout, plain
 from leaktrace.report.text import visible
@@ -81,16 +81,15 @@ def _lines(recording: Recording, phase: str, sites: pd.DataFrame) -> Iterable[Te
             amount, recording.accounts.resource.iat[account], recording.accounts.device.iat[account]
         )
 
-    totals = ", ".join(
-        named(total, account) for account, total in sites.groupby("account", sort=False).amount.sum().items()
-    )
+    sums = sites.groupby("account", sort=False).amount.sum()
+    totals = ", ".join(map(named, sums, sums.index))
     nothing = f"nothing (heap under {units.size(_least_heap(recording))} does not show)"
     yield layout.text(f"leaktrace: {phase} left behind ", (visible(totals), "bold") if totals else (nothing, "green"))
     # Each resource gets its largest sites, so that a few descriptors are not crowded out by bytes.
     shown = sites.groupby("account", sort=False).head(max(2, SITES // max(1, sites.account.nunique())))
-    rows: list[Row] = [
-        site_row(named(site.amount, site.account), Site(*site_of(recording, site.stack)), recording.jobs[0].cwd)
-        for site in shown.itertuples()
+    rows = [
+        site_row(named(amount, account), Site(*site_of(recording, stack)), recording.jobs[0].cwd)
+        for amount, account, stack in zip(shown.amount, shown.account, shown["stack"])
     ]
     yield from layout.rows(rows, indent=2)
 
