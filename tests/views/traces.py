@@ -136,7 +136,7 @@ def hostile(path, words, exit=0):
             trace.hold(main, "anonymous", 0, (epoch + 1) * 8 * MIB * len(words))
             trace.snapshot(trace.time + 5)
             trace.fact("phase_end", process=main, phase=word, label=index + 1)
-    return trace.finish(exit)
+    return trace.cut() if exit is None else trace.finish(exit)
 
 
 def empty(path):
@@ -144,3 +144,27 @@ def empty(path):
     trace = SyntheticTrace(path, ["true"])
     trace.fact("end", exit=0, lost_records=0)
     return trace.cut()
+
+
+SITES = 5000
+
+
+def crowded(path):
+    """A week in which 8 ranks start 64,000 workers, and hold a mebibyte at each of 5,000 deep sites with long names."""
+    trace = SyntheticTrace(path)
+    launcher = trace.process()
+    mains = [trace.process(launcher, ["python"], environment={"RANK": str(rank)}) for rank in range(8)]
+    for site in range(SITES):
+        own = [f"/job/model_{site % 50}.py:{site}:layer_{site}:x = self.layer_{site}(x, mask, cache)"]
+        native = [f"libphi.so!phi::Kernel{site}_{depth}<float, phi::CPUContext>({'Tensor const&, ' * 8})" for depth in range(6)]
+        stack = trace.stack("/job/train.py:1:main", *own, *native)
+        for main in mains:
+            trace.hold(main, "heap", stack, MIB // len(mains))
+    for epoch in range(1000):
+        for main in mains:
+            trace.fact("epoch", process=main, number=epoch, source="mark")
+            for worker in [trace.process(main) for _ in range(8)]:
+                trace.fact("role", process=worker, role="worker", worker=0)
+                trace.end_process(worker)
+        trace.snapshot(600 * (epoch + 1))
+    return trace.finish()

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 import leaktrace
+from leaktrace.cli.main import say
 from leaktrace.report.export import check_format, make_folder, write_frame
 from leaktrace.report.progress import progress
 
@@ -29,6 +30,8 @@ def main(argv: list[str]) -> int:
         for name, frame_of in FRAMES.items():
             doing.step = f"writing {name}"
             write_frame(frame_of(trace), options.output / f"{name}.{options.format}")
+    if trace.timeline.empty:
+        say("nothing was recorded in this trace, so its tables are empty")
     return 0
 
 

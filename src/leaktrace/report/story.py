@@ -65,6 +65,8 @@ def _caveat(diagnosis: Diagnosis) -> str:
         return f"Nothing keeps growing after warm-up. A leak of {least} or more would have shown."
     if diagnosis.verdict != TOO_SHORT:
         return ""
+    if not any(level.amount for level in diagnosis.peaks):
+        return "Nothing was recorded: the job has not begun, ended at once, or could not be traced."
     more = ""
     if diagnosis.more_epochs:
         more = f"Run it for {units.plural(diagnosis.more_epochs, 'more epoch')}."
