@@ -32,7 +32,7 @@ def test_each_format_is_read_back_with_the_frames_totals(cli, trace, killed, tmp
         assert cli("flamegraph", killed, "-o", tmp_path / name, "--view", view, "--resource", resource).status == 0
         samples = READERS[name](tmp_path / name)
         assert sum(amount for _, amount in samples) == total > 0
-    (path, _), = samples
+    ((path, _),) = samples
     assert [words.split()[0] for words in path[:3]] == ["<module>", "main", "train"]
     assert "train.py:30" in path[2]
 

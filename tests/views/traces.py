@@ -89,7 +89,9 @@ def _sites(trace, shift):
     return {
         "loader": loader,
         "evaluate": trace.stack(*evaluate, library("io/dataloader_iter.py", 826, "__next__"), "libc.so.6!mmap"),
-        "decode": trace.stack(library("io/worker.py", 372, "_worker_loop"), own(17, "__getitem__", "decode(path)"), origin=loader),
+        "decode": trace.stack(
+            library("io/worker.py", 372, "_worker_loop"), own(17, "__getitem__", "decode(path)"), origin=loader
+        ),
         "dataset": trace.stack(*main, own(52, "main", "samples = load_index()"), "_multiarray_umath.so!PyArray_Zeros"),
         "log": trace.stack(*main, own(58, "main", "logs.append(open(name))"), "libc.so.6!open64"),
         "import": trace.stack(
@@ -156,7 +158,10 @@ def crowded(path):
     mains = [trace.process(launcher, ["python"], environment={"RANK": str(rank)}) for rank in range(8)]
     for site in range(SITES):
         own = [f"/job/model_{site % 50}.py:{site}:layer_{site}:x = self.layer_{site}(x, mask, cache)"]
-        native = [f"libphi.so!phi::Kernel{site}_{depth}<float, phi::CPUContext>({'Tensor const&, ' * 8})" for depth in range(6)]
+        native = [
+            f"libphi.so!phi::Kernel{site}_{depth}<float, phi::CPUContext>({'Tensor const&, ' * 8})"
+            for depth in range(6)
+        ]
         stack = trace.stack("/job/train.py:1:main", *own, *native)
         for main in mains:
             trace.hold(main, "heap", stack, MIB // len(mains))
