@@ -125,15 +125,13 @@ class _Part:
         ]
 
     def renumbered(self, fact: Fact) -> Fact:
-        # Later code may count on a key that is there to have a number.
-        fact = {key: value for key, value in fact.items() if value is not None or key not in STACK_KEYS}
-        fact["job"] = self.index
+        fact = {**fact, "job": self.index}
         if self.start:
             fact["time"] += self.start
         for key in PROCESS_KEYS.intersection(fact):
             fact[key] = self.processes.one(fact[key])
         for key in STACK_KEYS.intersection(fact):
-            fact[key] = self.stacks.one(fact[key])
+            fact[key] = self.stacks.one(fact[key] or 0)
         if fact.get("snapshot") is not None:
             row = np.searchsorted(self.old_snapshots, fact["snapshot"])
             is_known = row < len(self.old_snapshots) and self.old_snapshots[row] == fact["snapshot"]
@@ -173,12 +171,8 @@ def _lowest_rank_and_host(file: Contents) -> tuple[float, str, float]:
 
 def _mentioned(file: Contents) -> tuple[set[int], set[int]]:
     """The processes and the stacks that facts speak of."""
-    processes: set[Any] = set(file.processes)
-    stacks: set[Any] = set()
-    for facts in (file.processes.values(), *file.facts.values()):
-        for keys, numbers in ((PROCESS_KEYS, processes), (STACK_KEYS, stacks)):
-            for key in keys:
-                numbers.update([fact.get(key) for fact in facts])
+    processes: set[Any] = set(file.mentioned_processes)
+    stacks: set[Any] = set(file.mentioned_stacks)
     stacks.update(nested_stacks(file.facts.get("holders")))
     for fact in file.facts.get("left_behind", ()):
         processes.update(segment[2] for segment in fact["segments"])

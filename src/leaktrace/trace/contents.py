@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import defaultdict
+from functools import partial
 from typing import Any, Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from leaktrace.trace import container
 from leaktrace.trace.chunks import ChunkScanner
 from leaktrace.trace.detail import splice
-from leaktrace.trace.facts import is_well_formed, parse_facts
+from leaktrace.trace.facts import PROCESS_KEYS, STACK_KEYS, is_well_formed, parse_facts
 from leaktrace.trace.recording import Fact
 from leaktrace.trace.tables import Table
 
@@ -21,7 +22,10 @@ _DETAIL = ("detail_snapshots", "detail_changes")
 _DELTA_CODED = ("snapshots", "changes", *_DETAIL)
 # Once snapshots have stopped, these would describe rounds with nothing in them.
 _NEED_SNAPSHOTS = frozenset({"pass_start", "pass_trains", "pass_end", "epoch", "phase_start", "phase_end", "holders"})
+_FOLDED_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})
 _CHUNKS_PER_REPORT = 2000
+_TOTALS_COLUMNS = len(container.TABLES["totals"])
+_totals_header = partial(container.SECTION.pack, container.TABLE_NUMBERS["totals"], container.ROWS, _TOTALS_COLUMNS)
 
 
 class Contents:
@@ -33,17 +37,23 @@ class Contents:
         self.accounts: dict[int, tuple[str, str | None, str]] = {}
         self.frames: dict[int, tuple[Any, ...]] = {}
         self.facts: dict[str, list[Fact]] = defaultdict(list)
+        self.mentioned_processes: set[int] = set()
+        self.mentioned_stacks: set[int] = set()
         self.last_fact = 0.0
         self.snapshots_stopped = False
         self._damaged = 0
         self._malformed = 0
         self._chunks_with_changes = 0
+        self._labels: set[int] = set()
         self._shared: dict[Any, Any] = {}
 
     def read_on(self, progress: Callable[[], None]) -> None:
         """Takes in the chunks that are new."""
+        totals = self.tables["totals"]
         for number, (earlier, plain) in enumerate(self.scanner.scan(), 1):
-            if plain is None or not self._take(earlier, plain):
+            if plain and earlier == self._chunks_with_changes and _holds_only_totals(plain):
+                totals.add(container.ROWS, _TOTALS_COLUMNS, plain[container.SECTION.size :])
+            elif plain is None or not self._take(earlier, plain):
                 self._damaged += 1
             if number % _CHUNKS_PER_REPORT == 0:
                 progress()
@@ -119,6 +129,10 @@ class Contents:
             return
         kind = fact["kind"]
         self.last_fact = max(self.last_fact, fact["time"])
+        for keys, numbers in ((PROCESS_KEYS, self.mentioned_processes), (STACK_KEYS, self.mentioned_stacks)):
+            for key in keys:
+                if fact.get(key) is not None:
+                    numbers.add(fact[key])
         if kind == "process":
             self._fold_process(fact)
         elif kind == "frames":
@@ -127,7 +141,11 @@ class Contents:
             self.accounts[fact["account"]] = (fact["resource"], fact.get("device"), fact["level"])
         elif kind == "job":
             self.job.update(fact)
+        elif kind == "label" and fact["label"] in self._labels:
+            return  # each worker repeats it
         elif not (self.snapshots_stopped and kind in _NEED_SNAPSHOTS):
+            if kind == "label":
+                self._labels.add(fact["label"])
             self.facts[kind].append(self._compact(fact))
 
     def _fold_process(self, fact: Fact) -> None:
@@ -137,7 +155,9 @@ class Contents:
             variables = (fact["environment"] or {}).items()
             fact["environment"] = self._share(tuple(sorted((name, str(value)) for name, value in variables)))
         known = self.processes.setdefault(fact["process"], {"start": fact["time"]})
-        known.update((self._share(key), fact[key]) for key in _PROCESS_KEYS.intersection(fact))
+        for key in _FOLDED_KEYS:
+            if key in fact:
+                known[key] = fact[key]
 
     def _compact(self, fact: Fact) -> Fact:
         """The parser makes new strings of the same keys in every chunk."""
@@ -148,4 +168,7 @@ class Contents:
         return self._shared.setdefault(value, value)
 
 
-_PROCESS_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})
+def _holds_only_totals(plain: bytes) -> bool:
+    """Nearly every chunk of a long run does."""
+    size = len(plain) - container.SECTION.size
+    return size > 0 and size % (8 * _TOTALS_COLUMNS) == 0 and plain.startswith(_totals_header(size))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -117,13 +118,23 @@ def parse_facts(content: bytes) -> list[Any] | None:
 
 
 def is_well_formed(fact: Fact) -> bool:
-    if type(fact) is not dict or not _text(fact.get("kind")) or not _seconds(fact.get("time")):
+    if type(fact) is not dict or type(fact.get("kind")) is not str:
         return False
-    for key in _REFERENCES.intersection(fact):
-        if not _INTEGER(fact[key]):
+    shape, required = _checks(fact["kind"])
+    for key, value in fact.items():
+        if value is None:
+            if key in required:
+                return False
+        elif key in shape and not shape[key](value):
             return False
-    shape = _SHAPES.get(fact["kind"], {})
-    return all(check(fact.get(key)) for key, check in shape.items())
+    return fact.keys() >= required
+
+
+@functools.lru_cache(maxsize=256)
+def _checks(kind: str) -> tuple[dict[str, _Check], set[str]]:
+    """The check of each key, and the keys that must have a value."""
+    shape = {"time": _seconds, **dict.fromkeys(_REFERENCES, _INTEGER), **_SHAPES.get(kind, {})}
+    return shape, {key for key, check in shape.items() if not check(None)}
 
 
 def nested_stacks(value: Any) -> Iterator[int]:

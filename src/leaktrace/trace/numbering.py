@@ -15,7 +15,7 @@ class Numbering:
     """Numbers from `first` on, in order, all that is defined or used. Those below `fixed` stay as they are."""
 
     def __init__(self, defined: Iterable[int], used: Iterable[np.ndarray], first: int = 0, fixed: int = 0) -> None:
-        known = np.union1d(np.fromiter(defined, np.int64), np.arange(fixed))
+        known = np.array(sorted({*defined, *range(fixed)}), np.int64)
         for column in used:
             if len(column) and not (_is_range(known) and column.min() >= 0 and column.max() < len(known)):
                 for start in range(0, len(column), _BLOCK):

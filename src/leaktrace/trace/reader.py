@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterable
 from typing import Callable, Union
@@ -41,6 +42,9 @@ class Follower:
 
         self._files = [Contents(file.scanner.path) if file.scanner.was_replaced() else file for file in self._files]
         names = ", ".join(file.scanner.path for file in self._files)
+        # Hundreds of thousands of facts would set off the cyclic collector again and again, to no purpose.
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
             for file in self._files:
                 file.read_on(report)
@@ -52,3 +56,6 @@ class Follower:
             raise LeaktraceError(f"{names} is not a valid trace: it claims {error}") from None
         except OSError as error:
             raise LeaktraceError(f"cannot read {names}: {error.strerror}") from error
+        finally:
+            if was_collecting:
+                gc.enable()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import re
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 
 from leaktrace.trace.recording import Fact
 
@@ -24,22 +25,17 @@ class _Node:
     command: tuple[str, ...]
     variables: Variables
     forked: bool
+    kind: str
     parent: _Node | None = None
-    children: list[_Node] = field(default_factory=list)
+    has_children: bool = False
     told_role: str | None = None
     rank: int | None = None
     makes_passes: bool = False
-    has_agent: bool = False
     starts_rank: bool = False
     python_below: bool = False
     main_below: bool = False
     under_main: bool = False
     role: str = "other"
-
-    @property
-    def kind(self) -> str:
-        kind = _kind_of(self.command)
-        return "python" if kind == "program" and self.has_agent else kind
 
     @property
     def is_python(self) -> bool:
@@ -49,9 +45,12 @@ class _Node:
 def assign_roles(processes: dict[int, Fact], facts: dict[str, list[Fact]]) -> dict[int, tuple[str, int | None]]:
     """The role and rank by process. A process whose parent is unknown is a root."""
     nodes = _plant(processes, facts)
-    order = [node for node in nodes.values() if node.parent is None]
+    children = defaultdict(list)
+    for node in nodes.values():
+        children[node.parent].append(node)
+    order = children[None]
     for node in order:
-        order.extend(node.children)
+        order.extend(children.get(node, ()))
         _find_rank(node)
     for node in reversed(order):
         _tell_parent(node)
@@ -70,18 +69,18 @@ def rank_in(variables: Variables) -> int | None:
 
 
 def _plant(processes: dict[int, Fact], facts: dict[str, list[Fact]]) -> dict[int, _Node]:
-    nodes = {
-        number: _Node(fact.get("command", ()), fact.get("environment", ()), bool(fact.get("forked")))
-        for number, fact in sorted(processes.items())
-    }
+    nodes = {}
+    for number, fact in processes.items():
+        command = fact.get("command", ())
+        nodes[number] = _Node(command, fact.get("environment", ()), bool(fact.get("forked")), _kind_of(command))
     for number, node in nodes.items():
         node.parent = nodes.get(processes[number].get("parent", -1))
         if node.parent is not None:
-            node.parent.children.append(node)
+            node.parent.has_children = True
     for kind in ("script_end", "pass_start", "role"):
         for fact in facts.get(kind, ()):
             node = nodes[fact["process"]]
-            node.has_agent = True
+            node.kind = "python" if node.kind == "program" else node.kind
             node.makes_passes |= kind == "pass_start"
             if kind == "role" and node.told_role != "worker":
                 node.told_role, node.rank = fact["role"], fact.get("rank")
@@ -122,7 +121,7 @@ def _role(node: _Node, is_command: bool) -> str:
         return "worker" if _shares_work(node) else "other"
     if node.main_below or (node.kind == "launcher" and not node.forked):
         return "launcher"
-    if not node.is_python and (node.python_below or (node.kind == "wrapper" and node.children)):
+    if not node.is_python and (node.python_below or (node.kind == "wrapper" and node.has_children)):
         return "launcher"
     if is_command or node.starts_rank:
         return "main"
