@@ -21,7 +21,8 @@ class _Column:
         self._bytes = bytearray()
 
     def values(self) -> np.ndarray:
-        return np.frombuffer(self._bytes, self._type)
+        # The view pins the bytes. Old versions of numpy do not, and would be left with freed memory after a resize.
+        return np.frombuffer(memoryview(self._bytes), self._type)
 
     def append(self, values: np.ndarray) -> None:
         if self._type.kind == "f":
