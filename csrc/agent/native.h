@@ -17,6 +17,17 @@ bool lt_agent_forgive(void);
 py_object *lt_native_visit_with(py_object *module, py_object *visitor);
 py_object *lt_native_visit_after(py_object *module, py_object *arguments);
 
+/* walk.c */
+py_object *lt_native_walk(py_object *module, py_object *arguments);
+py_object *lt_native_end_walk(py_object *module, py_object *unused);
+
+/* weigh.c */
+py_object *lt_native_weigh(py_object *module, py_object *arguments);
+py_object *lt_native_find_block(py_object *module, py_object *arguments);
+py_object *lt_native_length(py_object *module, py_object *object);
+py_object *lt_native_library_of(py_object *module, py_object *object);
+py_object *lt_native_release(py_object *module, py_object *object);
+
 /* heap_stats.c */
 py_object *lt_native_heap_stats(py_object *module, py_object *unused);
 

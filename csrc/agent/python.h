@@ -54,6 +54,7 @@ struct py_type {
     X(void, PyErr_Fetch, py_object **, py_object **, py_object **)                                                     \
     X(void, PyErr_NormalizeException, py_object **, py_object **, py_object **)                                        \
     X(void, PyErr_Restore, py_object *, py_object *, py_object *)                                                      \
+    X(py_object *, PyErr_Occurred, void)                                                                               \
     X(py_object *, PyErr_NoMemory, void)                                                                               \
     X(int, PyList_Append, py_object *, py_object *)                                                                    \
     X(py_object *, PyList_GetItem, py_object *, ssize_t)                                                               \

@@ -35,3 +35,28 @@ def heap_stats() -> tuple[str, int, int, int] | None:
 def frame_locals(frame: FrameType) -> dict[str, Any]: ...
 def attributes(instance: object) -> dict[str, Any]:
     """The instance's own dictionary, whatever its class overrides; an empty one if it has none."""
+
+def walk(roots: Any, routes: list[object] | None, tensor_types: list[type]) -> list[Any]:
+    """Finds the containers that have grown since the last walk, and some tensors.
+
+    `roots` is a list of namespaces, each with a lasting object in `routes` that stands for it; or, for a wide walk, it
+    is `sys.modules`. The result is flat. For each find it has the size (0 for a tensor), a hash of the route, a count,
+    and that many objects, from the find back to its root.
+    """
+
+def end_walk() -> None: ...
+def weigh(
+    holder: object, wanted: int, nested: bool, gc_header: int, tensor_types: list[type], results: tuple[list[Any], ...]
+) -> int:
+    """Looks through about `wanted` of the newest items, or of the items' items, and returns how many it did.
+
+    Appends to five lists: blocks (as `find_block`), tensors, mapped addresses, descriptors, and the other types met.
+    """
+
+def find_block(address: int, blocks: list[int]) -> None:
+    """If the live set has a block at `address`, appends its stack, resource, size and sampling interval (or 0)."""
+
+def length(container: object) -> int: ...
+def library_of(static_type: type) -> bytes: ...
+def release(leaked: object) -> None:
+    """Drops a reference that somebody else took by mistake."""

@@ -6,13 +6,13 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
+    from types import FrameType, TracebackType
+    from typing import Any
 
     Place = tuple[str, int, str]
 
 AGENT = os.path.dirname(__file__) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_type_name = type.__dict__["__name__"].__get__
 
 
 def is_users(file: str) -> bool:
@@ -36,5 +36,21 @@ def user_places(frame: FrameType | None, most: int) -> tuple[Place, ...]:
 
 
 def type_name(instance: object) -> str:
-    """The name of the instance's class, whatever a metaclass overrides."""
-    return str(_type_name(type(instance)))
+    return str(class_attribute(type(instance), "__name__"))
+
+
+def class_attribute(kind: type, name: str) -> Any:
+    """One of the attributes that `type` defines, whatever a metaclass overrides."""
+    try:
+        return type.__dict__[name].__get__(kind)
+    except AttributeError:
+        return None  # not every class has a module
+
+
+def raised_in_agent(traceback: TracebackType | None) -> bool:
+    """If not, a signal handler has interrupted the agent, and its exception is for the job."""
+    while traceback is not None:
+        if not traceback.tb_frame.f_code.co_filename.startswith(AGENT):
+            return False
+        traceback = traceback.tb_next
+    return True

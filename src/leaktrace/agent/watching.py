@@ -6,7 +6,7 @@ import sys
 from _functools import partial
 
 from . import facts, native
-from .places import AGENT, type_name
+from .places import AGENT, raised_in_agent, type_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,14 +57,11 @@ def always(arguments: object, keywords: object) -> bool:
 
 def is_own_fault(error: BaseException, traceback: TracebackType | None) -> bool:
     """Whether to swallow an exception. One that a signal handler raises while the agent runs is the job's."""
-    if not isinstance(error, Exception) or type(error).__module__ != "builtins":
+    if not isinstance(error, Exception) or type(error).__module__ != "builtins" or not raised_in_agent(traceback):
         return False
     where = "native code"
     while traceback is not None:
-        file = traceback.tb_frame.f_code.co_filename
-        if not file.startswith(AGENT):
-            return False
-        where = f"{file[len(AGENT) :]}:{traceback.tb_lineno}"
+        where = f"{traceback.tb_frame.f_code.co_filename[len(AGENT) :]}:{traceback.tb_lineno}"
         traceback = traceback.tb_next
     if not isinstance(error, (RecursionError, MemoryError)):
         facts.notice("agent", f"Epochs or holders may be missing: the agent met {type_name(error)} in {where}.")

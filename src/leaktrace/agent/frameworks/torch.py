@@ -5,12 +5,42 @@ from __future__ import annotations
 import sys
 
 from .. import children, native
+from ..census import tensors
 from ..loaders import Loaders
 from ..watching import watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+
+class TorchTensors(tensors.Tensors):
+    accumulating = ("AddBackward", "SubBackward", "MulBackward", "DivBackward", "CatBackward", "LerpBackward")
+
+    def __init__(self, torch: Any) -> None:
+        self.tensor_type = torch.Tensor
+        self._methods = torch.Tensor.__base__  # the job may replace those of Tensor itself
+        self._without_overrides = torch._C.DisableTorchFunction
+        # data_ptr would make a lazy copy real.
+        self._data = getattr(self._methods, "const_data_ptr", self._methods.data_ptr)
+
+    def ask(self, tensor: Any, question: Callable[[tensors.Tensors, Any], int]) -> int:
+        with self._without_overrides():
+            return question(self, tensor)
+
+    def address(self, tensor: Any) -> int:
+        data = self._data(tensor)
+        return int(data and data - self._methods.storage_offset(tensor) * self._methods.element_size(tensor))
+
+    def elements(self, tensor: Any) -> int:
+        return int(self._methods.numel(tensor))
+
+    def node(self, tensor: Any) -> Any:
+        return tensor.grad_fn
+
+    def inputs(self, node: Any) -> list[Any]:
+        return [source for source, _ in node.next_functions]
 
 
 def patch(torch: Any) -> None:
@@ -21,6 +51,7 @@ def patch(torch: Any) -> None:
     # torch.compile knows `backward` by its identity, so the engine's entry is the better place, where there is one.
     entry = "_engine_run_backward" if "_engine_run_backward" in vars(torch.autograd) else "backward"
     watch(torch.autograd, entry, native.count_backward)
+    tensors.frameworks.append(TorchTensors(torch))
 
 
 def _rank(arguments: dict[str, Any]) -> dict[str, object]:

@@ -1,0 +1,54 @@
+"""Remembers how large each path has been, and reports new highs."""
+
+from __future__ import annotations
+
+from time import monotonic
+
+from .. import facts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    # From the number of new items: how many were examined, and what they showed.
+    Gather = Callable[[int], tuple[int, dict[str, object]]]
+
+MOST_KNOWN = 1000
+
+
+class Grower:
+    def __init__(self, items: int) -> None:
+        self.items = items
+        self.time = monotonic()
+        self.rises = 0
+        self.examined = 0  # since the last report: items that showed nothing count in the next one's average
+        self.allowance = facts.Allowance(burst=100, seconds_each=600)
+
+
+_known: dict[tuple[str, str], Grower] = {}
+_allowance = facts.Allowance(burst=1000, seconds_each=60)
+
+
+def forget() -> None:
+    _known.clear()
+
+
+def observe(path: str, type_name: str, counts: str, items: int, gather: Gather, beyond: bool = False) -> None:
+    """`counts` says what `items` is a count of. `beyond` says that it has grown past what can be counted."""
+    grower = _known.get((path, counts))
+    if grower is None:
+        if len(_known) >= MOST_KNOWN:
+            del _known[min(_known, key=lambda key: _known[key].rises)]
+        _known[path, counts] = Grower(items)
+        return
+    if (items <= grower.items and not beyond) or not grower.allowance.take():
+        return
+    examined, evidence = gather(items - grower.items)
+    grower.examined += examined
+    now = monotonic()
+    if evidence and _allowance.take():
+        fields = {"path": path, "type": type_name, "counts": counts, "items": items, "examined": grower.examined}
+        facts.send("holder", {**fields, "gained": items - grower.items, "seconds": now - grower.time, **evidence})
+        grower.examined = 0
+    grower.items, grower.time = items, now
+    grower.rises += 1

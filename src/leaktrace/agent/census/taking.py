@@ -1,0 +1,129 @@
+"""One census: walk, name what has grown, and weigh it."""
+
+from __future__ import annotations
+
+import sys
+from time import monotonic
+
+from .. import native
+from ..places import type_name
+from . import evidence, exit_handlers, growers, roots, tensors
+from .paths import path_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType
+    from typing import Any
+
+LONGEST_SECONDS = 0.04  # no further find is looked at after this
+MOST_ROUTES = 4000
+FEWEST_ITEMS = 8  # the newest are often a variable's too, and then show nothing
+SHORTEST_CHAIN = 12
+IMPORTING = 20  # modules since the last census
+
+# By route, or by path.
+_elements: dict[int, int] = {}
+_chains_seen: dict[int, int] = {}
+_restarted_chains: set[int] = set()
+_lengths: dict[str, int] = {}
+_module_counts = {"near": 0, "wide": 0}
+
+
+def reset() -> None:
+    growers.forget()
+    roots.skip_inherited_modules()
+
+
+def take_near() -> None:
+    """Looks at what the job's own variables lead to."""
+    if _is_importing("near"):
+        return
+    deadline = monotonic() + LONGEST_SECONDS
+    for memory in (_elements, _chains_seen, _restarted_chains, _lengths):
+        if len(memory) > MOST_ROUTES:
+            memory.clear()
+    found = roots.find()
+    try:
+        for size, route, chain in _finds(native.walk(found.namespaces, found.routes, tensors.types()), deadline):
+            function = found.functions.get(id(chain[0]))
+            if size:
+                _consider_container(chain, function, size)
+            else:
+                _consider_tensor(chain, function, route)
+        _consider_exit_handlers()
+    finally:
+        native.end_walk()
+
+
+def take_wide() -> None:
+    """Looks at every module, and makes each in which something grows a root of the near walks."""
+    if _is_importing("wide"):
+        return
+    deadline = monotonic() + LONGEST_SECONDS
+    try:
+        for size, _, chain in _finds(native.walk(sys.modules, None, tensors.types()), deadline):
+            if roots.note_growth_in(chain[0].get("__name__")):
+                _consider_container(chain, None, size)
+    finally:
+        native.end_walk()
+
+
+def _is_importing(walk: str) -> bool:
+    """Everything grows during imports, and the time is better spent later."""
+    before, _module_counts[walk] = _module_counts[walk], len(sys.modules)
+    return len(sys.modules) - before > IMPORTING
+
+
+def _finds(flat: list[Any], deadline: float) -> Iterator[tuple[int, int, list[Any]]]:
+    start = 0
+    while start < len(flat) and monotonic() < deadline:
+        size, route, count = flat[start : start + 3]
+        start += 3 + count
+        yield size, route, flat[start - count : start][::-1]
+
+
+def _consider_container(chain: list[Any], function: CodeType | None, size: int) -> None:
+    path = path_of(chain, function)
+    if path is None:
+        return
+    holder = chain[-1]
+    length = native.length(holder)
+    nested = _lengths.get(path) == length and size > length
+    _lengths[path] = length
+
+    def gather(new: int) -> tuple[int, dict[str, object]]:
+        return evidence.gather(holder, max(new, FEWEST_ITEMS), nested)
+
+    kind = "lru_cache" if path.endswith("(lru_cache)") else type_name(holder)
+    if nested:
+        growers.observe(path, kind, "inner items", size - length, gather)
+    else:
+        growers.observe(path, kind, "items" if evidence.has_items(holder) else "elements", length, gather)
+
+
+def _consider_tensor(chain: list[Any], function: CodeType | None, route: int) -> None:
+    tensor = chain[-1]
+    elements = tensors.ask(tensor, lambda framework, one: framework.elements(one))
+    nodes = tensors.ask(tensor, lambda framework, one: framework.chain_length(one))
+    larger = elements > _elements.get(route, elements)
+    if nodes < _chains_seen.get(route, 0):
+        _restarted_chains.add(route)
+    _elements[route], _chains_seen[route] = elements, nodes
+    path = path_of(chain, function) if larger or nodes >= SHORTEST_CHAIN else None
+    if path is None:
+        return
+    if larger:
+        growers.observe(
+            path, "Tensor", "elements", elements, lambda _: (elements, evidence.gather(tensor, 1, False)[1])
+        )
+    if nodes >= SHORTEST_CHAIN:
+        endless = nodes >= tensors.LONGEST_CHAIN and route not in _restarted_chains
+        growers.observe(path, "Tensor", "nodes", nodes, lambda _: (1, {"graphs": 1}), beyond=endless)
+
+
+def _consider_exit_handlers() -> None:
+    def gather(new: int) -> tuple[int, dict[str, object]]:
+        return evidence.gather(exit_handlers.newest(), max(new, FEWEST_ITEMS), False)
+
+    growers.observe("atexit", "atexit", "items", exit_handlers.count(), gather)

@@ -1,0 +1,162 @@
+"""Ties a growing site to the container that keeps its memory, from the agent's `holder` facts.
+
+Innocent containers grow too, so growing at the same time proves nothing. A holder's items must account for much of
+the site's growth. Where their memory cannot be seen from Python, the site must be of the kind that they would hold,
+and no other holder may fit. A missing holder is better than a wrong one.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from leaktrace.analysis.results import Holder
+from leaktrace.trace.recording import Fact, Recording
+
+LEAST_SHARE = 1 / 3  # of a site's growth, which leaves room for the sampling error of a few blocks
+NEARLY_AS_MUCH = 0.7
+COUNT_TOLERANCE = 1.5
+SMALL_TENSOR_BYTES = 2000  # the most that a framework's own records of one tensor take
+
+_OPERATOR = re.compile(r"_ad_func\b|torch::autograd::VariableType::|at::_ops::\w+::call")
+_LAYER_FILE = re.compile(r"/(torch|paddle)/nn/")
+# Nearly every allocation goes through these, so their being in a stack says nothing.
+_COMMON_LIBRARY = re.compile(r"libpython|libpaddle|libtorch|_C\.|_multiarray")
+
+
+@dataclass
+class _Candidate:
+    """One path's growth during a rise, summed over processes. Each figure is per second."""
+
+    path: str
+    type: str
+    items: float = 0.0
+    counts_items: bool = True
+    bytes: Counter[tuple[str, int]] = field(default_factory=Counter)  # by resource and stack
+    counts: Counter[tuple[str, int]] = field(default_factory=Counter)
+    files: float = 0.0
+    tensors: float = 0.0
+    holds_graph: bool = False
+    libraries: set[str] = field(default_factory=set)
+
+    def holder(self) -> Holder:
+        return Holder(self.path, self.type, self.items if self.counts_items else None, self.holds_graph)
+
+
+class Holders:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._facts: dict[int, dict[tuple[str, str], list[Fact]]] = defaultdict(lambda: defaultdict(list))
+        for fact in recording.facts_of("holder"):
+            self._facts[fact["process"]][fact["path"], fact["counts"]].append(fact)
+
+    def find(
+        self, resource: str, processes: Collection[int], stacks: Mapping[int, float], start: float, end: float
+    ) -> Holder | None:
+        """The holder of one site, given each of its stacks' growth per second, and when it rose."""
+        growth = sum(rate for rate in stacks.values() if rate > 0)
+        candidates = self._candidates(processes, start, end)
+        if growth <= 0 or not candidates or resource in ("thread", "process"):
+            return None
+        seen = [(self._seen_in(candidate, resource, stacks) / growth, candidate) for candidate in candidates]
+        best = max(share for share, _ in seen)
+        if best >= LEAST_SHARE:
+            return _narrowest([candidate for share, candidate in seen if share >= NEARLY_AS_MUCH * best]).holder()
+        fitting = [
+            candidate
+            for share, candidate in seen
+            if share + self._inferred_in(candidate, resource, stacks, growth) / growth >= LEAST_SHARE
+        ]
+        # Containers that are seen to share the site between them leave no room for a guess.
+        if not fitting or sum(share for share, other in seen if other not in fitting) >= LEAST_SHARE:
+            return None
+        narrowest = _narrowest(fitting)
+        return narrowest.holder() if all(narrowest.path.startswith(other.path) for other in fitting) else None
+
+    def _candidates(self, processes: Collection[int], start: float, end: float) -> list[_Candidate]:
+        candidates: dict[tuple[str, str], _Candidate] = {}
+        for process in processes:
+            for key, facts in self._facts.get(process, {}).items():
+                during = [fact for fact in facts if fact["time"] > start and fact["time"] - fact["seconds"] < end]
+                # A cache that filled early and then stood still is not what rises.
+                if during and during[-1]["time"] >= start + (end - start) / 3:
+                    _add(candidates.setdefault(key, _Candidate(key[0], facts[-1]["type"])), during)
+        return list(candidates.values())
+
+    def _seen_in(self, candidate: _Candidate, resource: str, stacks: Mapping[int, float]) -> float:
+        """The growth that the candidate's items were found to hold."""
+        if resource != "fd":
+            return sum(rate for (held, stack), rate in candidate.bytes.items() if held == resource and stack in stacks)
+        # PyTorch keeps a descriptor for each segment, which the same line receives and maps.
+        site_of = self._recording.stacks.site.to_numpy()
+        sites = {site_of[stack] for stack in stacks}
+        return sum(
+            rate
+            for (held, stack), rate in candidate.counts.items()
+            if (stack in stacks if held == "fd" else site_of[stack] in sites and self._passes_descriptors(stack))
+        )
+
+    def _inferred_in(self, candidate: _Candidate, resource: str, stacks: Mapping[int, float], growth: float) -> float:
+        """The growth that the candidate's items would hold out of sight."""
+        if resource == "shm":
+            return 0.0
+        if resource == "fd" and candidate.files and not candidate.counts:
+            return growth if 1 / COUNT_TOLERANCE <= candidate.files / growth <= COUNT_TOLERANCE else 0.0
+        libraries = {library for library in candidate.libraries if not _COMMON_LIBRARY.match(library)}
+        inferred = self._growth_where(stacks, lambda _, library: library in libraries) if libraries else 0.0
+        if resource != "fd" and (candidate.holds_graph or growth <= candidate.tensors * SMALL_TENSOR_BYTES):
+            inferred += self._growth_where(stacks, self._is_operator)
+        return inferred
+
+    def _growth_where(self, stacks: Mapping[int, float], test: Callable[[str, str], bool]) -> float:
+        """The growth of the stacks whose last native call passes `test` of a frame's function, or file, and library."""
+        return sum(rate for stack, rate in stacks.items() if any(test(*frame) for frame in self._last_call(stack)))
+
+    def _last_call(self, stack: int) -> list[tuple[str, str]]:
+        """The innermost Python frame, as its file, and the native frames inside it."""
+        frames = self._recording.frames
+        found = []
+        for frame in reversed(self._recording.frames_of(stack, origins=False)):
+            if frames.language.iat[frame] == "python":
+                return [*found, (frames.file.iat[frame] or "", "")]
+            found.append((frames.function.iat[frame] or "", os.path.basename(frames.library.iat[frame] or "")))
+        return found
+
+    def _is_operator(self, text: str, library: str) -> bool:
+        return bool((_OPERATOR if library else _LAYER_FILE).search(text))
+
+    def _passes_descriptors(self, stack: int) -> bool:
+        return any("rebuild_storage_fd" in str(name) or "_rebuild_" in str(name) for name in self._functions(stack))
+
+    def _functions(self, stack: int) -> list[str]:
+        return list(self._recording.frames.function.to_numpy()[self._recording.frames_of(stack, origins=False)])
+
+
+def _add(candidate: _Candidate, facts: list[Fact]) -> None:
+    """Adds one process's figures: what the examined items held on average, times the items gained per second."""
+    rate = sum(fact["gained"] for fact in facts) / max(sum(fact["seconds"] for fact in facts), 1e-6)
+    each = rate / max(sum(fact["examined"] for fact in facts), 1)
+    candidate.items += rate
+    candidate.counts_items = facts[0]["counts"] in ("items", "inner items")
+    for fact in facts:
+        for block in fact.get("blocks", ()):
+            candidate.bytes[block["resource"], block["stack"]] += block["bytes"] * each
+        for segments in fact.get("segments", ()):
+            candidate.bytes["shm", segments["stack"]] += segments["bytes"] * each
+            candidate.counts["shm", segments["stack"]] += segments["count"] * each
+        for opened in fact.get("opened", ()):
+            candidate.counts["fd", opened["stack"]] += opened["count"] * each
+        candidate.files += fact.get("files", 0) * each
+        candidate.tensors += fact.get("tensors", 0) * each
+        candidate.holds_graph |= bool(fact.get("graphs"))
+        candidate.libraries.update(fact.get("libraries", ()))
+
+
+def _narrowest(candidates: list[_Candidate]) -> _Candidate:
+    """Of holders that hold the same memory: `log['images']` before `log`, and then the shortest path."""
+    paths = [candidate.path for candidate in candidates]
+    inner = [one for one in candidates if not any(path.startswith(f"{one.path}[") for path in paths)]
+    return min(inner, key=lambda candidate: (len(candidate.path), candidate.path))
