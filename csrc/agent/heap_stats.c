@@ -2,8 +2,7 @@
 #include <dlfcn.h>
 
 #include "agent/native.h"
-
-__attribute__((weak)) uint64_t lt_arena_bytes(void);
+#include "hooks/pymalloc.h"
 
 typedef struct {
     size_t used, free;
@@ -85,5 +84,5 @@ py_object *lt_native_heap_stats(py_object *module, py_object *unused) {
     heap_stats stats;
     if (!allocator || !allocator->read(symbol, &stats))
         return PY_NONE;
-    return py.Py_BuildValue("skkk", allocator->name, stats.used, stats.free, lt_arena_bytes ? lt_arena_bytes() : 0);
+    return py.Py_BuildValue("skkk", allocator->name, stats.used, stats.free, lt_arena_bytes());
 }

@@ -3,7 +3,6 @@
 #define NEAR_ENTRIES (1u << 14)
 #define WIDE_ENTRIES (1u << 16)
 #define WAYS 8
-#define MOST_RISES 15
 
 typedef struct {
     uint32_t tag : 28, rises : 4;
@@ -16,7 +15,7 @@ static unsigned update(entry *known, uint32_t length) {
     if (length == known->length)
         return 0;
     bool rose = length > known->length;
-    known->rises = rose ? known->rises + (known->rises < MOST_RISES) : known->rises / 2;
+    known->rises = rose ? known->rises + (known->rises < LT_MOST_RISES) : known->rises / 2;
     known->length = length;
     return rose ? known->rises : 0;
 }

@@ -18,16 +18,16 @@ typedef enum {
     LT_TENSOR,
     LT_MAPPING,
     LT_FILE,
-    LT_CACHE,
+    LT_TRACEBACK,
 } lt_object_kind;
 
 /* Byte offsets of fields; 0 if the type has no such field. */
 typedef struct {
     const char *name;
     lt_object_kind kind;
-    uint8_t length;
-    uint8_t data;  /* points to a block of its own */
-    uint8_t child; /* a reference that tp_traverse does not report, or the only one that matters */
+    uint16_t length;
+    uint16_t data;  /* points to a block of its own */
+    uint16_t child; /* a reference that tp_traverse does not report, or the only one that matters */
 } lt_object_layout;
 
 /* Call before each use of the functions below: `tensor_types` is a list, and old types may be gone. */

@@ -2,12 +2,15 @@
  * Large containers are only sampled, so the cost does not depend on how many objects are alive. */
 #include "agent/walk.h"
 
+#include <time.h>
+
 #include "agent/lengths.h"
 #include "agent/native.h"
 
 #define NO_NODE UINT32_MAX
 #define LONGEST_NANOSECONDS 30000000
 #define MOST_GROWERS 48
+#define MOST_NEWCOMERS 24
 #define MOST_TENSORS 256
 #define TENSORS_PER_ROOT 48
 #define SHORTEST_BUFFER 4096
@@ -20,7 +23,7 @@ static const limits near_limits = {1u << 14, 20}, wide_limits = {1u << 17, 9};
 
 typedef struct {
     py_object *object;
-    uint32_t parent;
+    uint32_t parent, last_referrer;
     uint32_t route; /* a hash of the way from the root, which outlasts the object if a variable is rebound */
     uint16_t depth;
     bool is_namespace;
@@ -49,6 +52,13 @@ typedef struct {
     size_t inner_items; /* the lengths of the containers among those edges */
 } expansion;
 
+/* Not the wall clock: a busy machine would cut every walk short. */
+static uint64_t thread_time(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
 static size_t scratch_bytes(void) {
     return walk.limits.nodes * (sizeof(node) + 2 * sizeof(uint32_t));
 }
@@ -63,8 +73,10 @@ static uint32_t *slot_of(const py_object *object) {
 }
 
 static void add(node new) {
-    uint32_t *slot = walk.count < walk.count_limit ? slot_of(new.object) : NULL;
-    if (slot && !*slot) {
+    uint32_t *slot = slot_of(new.object);
+    if (*slot) {
+        walk.nodes[*slot - 1].last_referrer = new.parent;
+    } else if (walk.count < walk.count_limit) {
         walk.nodes[walk.count++] = new;
         *slot = walk.count;
     }
@@ -75,6 +87,7 @@ static bool worth_entering(py_object *object, const lt_object_layout *layout, co
     case LT_SKIPPED:
     case LT_MAPPING:
     case LT_FILE:
+    case LT_TRACEBACK: /* its frames would lend their variables' names to what the job still uses */
         return false;
     case LT_CLASS:
         return parent->is_namespace && ((py_type *)object)->flags & PY_HEAP_TYPE;
@@ -101,7 +114,7 @@ static int follow(py_object *object, void *context) {
     if (lt_is_container(layout))
         from->inner_items += lt_length_of(object, layout);
     if (parent->depth < walk.limits.depth && worth_entering(object, layout, parent))
-        add((node){object, from->parent, lt_mix(parent->route, from->edges + 1), parent->depth + 1,
+        add((node){object, from->parent, from->parent, lt_mix(parent->route, from->edges + 1), parent->depth + 1,
                    lt_layout_of(parent->object)->kind == LT_CLASS});
     return ++from->edges >= from->most_edges;
 }
@@ -155,7 +168,7 @@ static void expand(uint32_t number) {
 
 static void expand_from(uint32_t first) {
     for (uint32_t number = first; number < walk.count; number++) {
-        if (number % 64 == 0 && lt_now() > walk.deadline)
+        if (number % 512 == 0 && thread_time() > walk.deadline)
             return;
         expand(number);
     }
@@ -169,7 +182,8 @@ static void walk_near(py_object *roots, py_object *routes) {
         size_t tensors = walk.tensor_count + TENSORS_PER_ROOT;
         walk.count_limit = first + left / 3;
         walk.tensor_limit = tensors < MOST_TENSORS ? tensors : MOST_TENSORS;
-        add((node){py.PyList_GetItem(roots, i), NO_NODE, lt_hash_address(py.PyList_GetItem(routes, i)), 0, true});
+        add((node){py.PyList_GetItem(roots, i), NO_NODE, NO_NODE, lt_hash_address(py.PyList_GetItem(routes, i)), 0,
+                   true});
         expand_from(first);
     }
 }
@@ -177,7 +191,7 @@ static void walk_near(py_object *roots, py_object *routes) {
 static int add_globals(py_object *object, void *unused) {
     (void)unused;
     if (lt_layout_of(object)->kind == LT_DICT && lt_is_globals(object))
-        add((node){object, NO_NODE, 0, 0, true});
+        add((node){object, NO_NODE, NO_NODE, 0, 0, true});
     return 0;
 }
 
@@ -206,6 +220,19 @@ static bool append_chain(py_object *result, uint32_t number, size_t length) {
     return done;
 }
 
+/* The steadiest growers come first, in case time runs out. Most of those that have risen once never do again. */
+static bool append_finds(py_object *result) {
+    bool done = true;
+    size_t newcomers = 0;
+    for (unsigned rises = LT_MOST_RISES; rises; rises--)
+        for (const grower *one = walk.growers; one < walk.growers + walk.grower_count; one++)
+            if (one->rises == rises && (rises > 1 || newcomers++ < MOST_NEWCOMERS))
+                done = done && append_chain(result, one->node, one->length);
+    for (size_t i = 0; i < walk.tensor_count; i++)
+        done = done && append_chain(result, walk.tensors[i], 0);
+    return done;
+}
+
 py_object *lt_native_end_walk(py_object *module, py_object *unused) {
     (void)module, (void)unused;
     if (walk.nodes)
@@ -221,7 +248,7 @@ py_object *lt_native_walk(py_object *module, py_object *arguments) {
     py.Py_DecRef(lt_native_end_walk(module, NULL));
     walk.wide = routes == py.none;
     walk.limits = walk.wide ? wide_limits : near_limits;
-    walk.deadline = lt_now() + LONGEST_NANOSECONDS;
+    walk.deadline = thread_time() + LONGEST_NANOSECONDS;
     walk.count = walk.grower_count = walk.tensor_count = 0;
     if (!(walk.nodes = lt_pages(scratch_bytes())))
         return result;
@@ -231,20 +258,19 @@ py_object *lt_native_walk(py_object *module, py_object *arguments) {
         walk_wide(roots);
     else
         walk_near(roots, routes);
-    bool done = true;
-    for (size_t i = 0; done && i < walk.grower_count; i++)
-        done = append_chain(result, walk.growers[i].node, walk.growers[i].length);
-    for (size_t i = 0; done && i < walk.tensor_count; i++)
-        done = append_chain(result, walk.tensors[i], 0);
-    if (!done)
-        py.Py_DecRef(result);
-    return done ? result : NULL;
+    if (append_finds(result))
+        return result;
+    py.Py_DecRef(result);
+    return NULL;
+}
+
+static bool leads_through(uint32_t number, const py_object *holder) {
+    while (number != NO_NODE && walk.nodes[number].object != holder)
+        number = walk.nodes[number].parent;
+    return number != NO_NODE;
 }
 
 bool lt_reached_elsewhere(const py_object *object, const py_object *holder) {
     uint32_t found = walk.nodes ? *slot_of(object) : 0;
-    for (uint32_t number = found - 1; number != NO_NODE; number = walk.nodes[number].parent)
-        if (walk.nodes[number].object == holder)
-            return false;
-    return found;
+    return found && !(leads_through(found - 1, holder) && leads_through(walk.nodes[found - 1].last_referrer, holder));
 }

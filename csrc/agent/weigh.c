@@ -4,6 +4,7 @@
 #include "agent/native.h"
 #include "agent/walk.h"
 #include "core/blocks.h"
+#include "core/filter.h"
 
 #define MOST_OBJECTS (1u << 15)
 #define MOST_EDGES (1u << 17)
@@ -43,7 +44,8 @@ static bool append_number(py_object *list, uint64_t number) {
 
 static void append_block(py_object *list, uintptr_t address) {
     lt_block block;
-    if (!address || !lt_block_find(address, LT_HEAP_ACCOUNT, LT_ACCOUNT(0, LT_RESERVED, 0, 0), &block))
+    if (!lt_maybe_live((void *)address) ||
+        !lt_block_find(address, LT_HEAP_ACCOUNT, LT_ACCOUNT(0, LT_RESERVED, 0, 0), &block))
         return;
     append_number(list, block.stack);
     append_number(list, LT_ACCOUNT_RESOURCE(block.account));

@@ -68,7 +68,7 @@ def _library_of(kind: type) -> str | None:
     if type(key[0]) is not str:
         return None
     if key not in _libraries and len(_libraries) < 2000:
-        files = [_file_of(base) for base in class_attribute(kind, "__mro__")]
+        files = [_file_of(base) for base in class_attribute(kind, "__mro__") or ()]
         names = [os.path.basename(file) for file in files if type(file) is str and file.endswith(".so")]
         _libraries[key] = names[0] if names else None
     return _libraries.get(key)

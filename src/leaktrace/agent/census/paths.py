@@ -52,7 +52,7 @@ def path_of(chain: list[Any], function: CodeType | None) -> str | None:
         except Unnameable:
             path = None
         is_namespace = _is_dictionary_of(parent, child)
-    if path is None or is_namespace:
+    if path is None or is_namespace or type(path) is _Variables:
         return None
     return path if users or function is None or "." in path else f"{path} (in {function.co_name})"
 
@@ -134,7 +134,7 @@ def _index_of(sequence: Any, value: object) -> int:
 
 
 def _attribute_of(instance: object, value: object) -> str:
-    for base in class_attribute(type(instance), "__mro__"):
+    for base in class_attribute(type(instance), "__mro__") or ():
         for name, member in class_attribute(base, "__dict__").items():
             if type_name(member) == "member_descriptor" and _slot(member, instance) is value:
                 return str(name)

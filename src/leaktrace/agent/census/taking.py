@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from time import monotonic
+from time import thread_time
 
 from .. import native
 from ..places import type_name
@@ -39,11 +39,13 @@ def take_near() -> None:
     """Looks at what the job's own variables lead to."""
     if _is_importing("near"):
         return
-    deadline = monotonic() + LONGEST_SECONDS
-    for memory in (_elements, _chains_seen, _restarted_chains, _lengths):
+    deadline = thread_time() + LONGEST_SECONDS
+    for memory in (_elements, _restarted_chains, _lengths):
         if len(memory) > MOST_ROUTES:
             memory.clear()
     found = roots.find()
+    chains_before = dict(_chains_seen)
+    _chains_seen.clear()
     try:
         for size, route, chain in _finds(native.walk(found.namespaces, found.routes, tensors.types()), deadline):
             function = found.functions.get(id(chain[0]))
@@ -52,6 +54,8 @@ def take_near() -> None:
             else:
                 _consider_tensor(chain, function, route)
         _consider_exit_handlers()
+        # A sum that starts again in each epoch is no leak, however long its graph gets in between.
+        _restarted_chains.update(route for route, nodes in chains_before.items() if _chains_seen.get(route, 0) < nodes)
     finally:
         native.end_walk()
 
@@ -60,7 +64,7 @@ def take_wide() -> None:
     """Looks at every module, and makes each in which something grows a root of the near walks."""
     if _is_importing("wide"):
         return
-    deadline = monotonic() + LONGEST_SECONDS
+    deadline = thread_time() + LONGEST_SECONDS
     try:
         for size, _, chain in _finds(native.walk(sys.modules, None, tensors.types()), deadline):
             if roots.note_growth_in(chain[0].get("__name__")):
@@ -77,7 +81,7 @@ def _is_importing(walk: str) -> bool:
 
 def _finds(flat: list[Any], deadline: float) -> Iterator[tuple[int, int, list[Any]]]:
     start = 0
-    while start < len(flat) and monotonic() < deadline:
+    while start < len(flat) and thread_time() < deadline:
         size, route, count = flat[start : start + 3]
         start += 3 + count
         yield size, route, flat[start - count : start][::-1]
@@ -107,9 +111,9 @@ def _consider_tensor(chain: list[Any], function: CodeType | None, route: int) ->
     elements = tensors.ask(tensor, lambda framework, one: framework.elements(one))
     nodes = tensors.ask(tensor, lambda framework, one: framework.chain_length(one))
     larger = elements > _elements.get(route, elements)
-    if nodes < _chains_seen.get(route, 0):
-        _restarted_chains.add(route)
-    _elements[route], _chains_seen[route] = elements, nodes
+    _elements[route] = elements
+    if nodes >= SHORTEST_CHAIN:
+        _chains_seen[route] = nodes
     path = path_of(chain, function) if larger or nodes >= SHORTEST_CHAIN else None
     if path is None:
         return

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-LONGEST_CHAIN = 400
+LONGEST_CHAIN = 200
 
 
 class Tensors:
@@ -34,6 +34,9 @@ class Tensors:
         """The newest node of the tensor's autograd graph, or None."""
         raise NotImplementedError
 
+    def name(self, node: Any) -> str:
+        raise NotImplementedError
+
     def inputs(self, node: Any) -> Iterable[Any]:
         raise NotImplementedError
 
@@ -42,7 +45,7 @@ class Tensors:
         waiting, seen = [self.node(tensor)], {}
         while waiting and len(seen) < LONGEST_CHAIN:
             node = waiting.pop()
-            if node is not None and id(node) not in seen and node.name().startswith(self.accumulating):
+            if node is not None and id(node) not in seen and self.name(node).startswith(self.accumulating):
                 seen[id(node)] = node
                 waiting.extend(self.inputs(node))
         return len(seen)

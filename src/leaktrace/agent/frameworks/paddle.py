@@ -44,6 +44,9 @@ class PaddleTensors(tensors.Tensors):
                 native.release(node)
         return node
 
+    def name(self, node: Any) -> str:
+        return str(node.name())
+
     def inputs(self, node: Any) -> list[Any]:
         return list(node.next_functions)
 

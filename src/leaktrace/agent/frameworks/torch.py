@@ -7,6 +7,7 @@ import sys
 from .. import children, native
 from ..census import tensors
 from ..loaders import Loaders
+from ..places import type_name
 from ..watching import watch
 
 TYPE_CHECKING = False
@@ -38,6 +39,9 @@ class TorchTensors(tensors.Tensors):
 
     def node(self, tensor: Any) -> Any:
         return tensor.grad_fn
+
+    def name(self, node: Any) -> str:
+        return type_name(node)
 
     def inputs(self, node: Any) -> list[Any]:
         return [source for source, _ in node.next_functions]

@@ -1,0 +1,11 @@
+"""Takes a census now, whatever the budget, so that a test does not depend on how long its program runs."""
+
+import sys
+
+
+def census(wide=False):
+    taking = sys.modules.get("_leaktrace_agent.census.taking")
+    if taking is not None:
+        taking.take_near()
+        if wide:
+            taking.take_wide()
