@@ -60,11 +60,17 @@ void lt_objects_begin(py_object *types) {
         tensor_types[i] = i < py.PyList_Size(types) ? py.PyList_GetItem(types, i) : NULL;
 }
 
+bool lt_is_tensor_type(const py_type *type) {
+    for (size_t i = 0; i < MOST_TENSOR_TYPES; i++)
+        if (tensor_types[i] == type)
+            return true;
+    return false;
+}
+
 static const lt_object_layout *look_up(const py_type *type) {
     for (; type; type = type->base) {
-        for (size_t i = 0; i < MOST_TENSOR_TYPES; i++)
-            if (tensor_types[i] == type)
-                return &tensor;
+        if (lt_is_tensor_type(type))
+            return &tensor;
         /* A class statement makes a name with no dot, which may be any builtin's. */
         if (type->flags & PY_HEAP_TYPE && !strchr(type->name, '.'))
             continue;

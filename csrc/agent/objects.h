@@ -36,6 +36,9 @@ void lt_objects_forget_types(void);
 
 const lt_object_layout *lt_layout_of(py_object *object);
 
+/* Exactly one of `tensor_types`, and so not that of a model's parameters. */
+bool lt_is_tensor_type(const py_type *type);
+
 static inline bool lt_is_container(const lt_object_layout *layout) {
     return layout->kind == LT_DICT || layout->kind == LT_LIST || layout->kind == LT_COLLECTION;
 }

@@ -91,8 +91,9 @@ static bool worth_entering(py_object *object, const lt_object_layout *layout, co
         return false;
     case LT_CLASS:
         return parent->is_namespace && ((py_type *)object)->flags & PY_HEAP_TYPE;
-    case LT_FUNCTION:
     case LT_TENSOR:
+        return !walk.wide && lt_is_tensor_type(object->type);
+    case LT_FUNCTION:
     case LT_ARRAY:
         return !walk.wide;
     case LT_BUFFER:

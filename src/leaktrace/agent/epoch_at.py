@@ -57,7 +57,7 @@ class Target:
         owner, value = None, namespace.get(first)
         for name in rest:
             owner, value = value, _defined(value, name)
-        descriptor = type(value) if type(value) in (staticmethod, classmethod) else None
+        descriptor: Any = type(value) if type(value) in (staticmethod, classmethod) else None
         function = value.__func__ if descriptor else value  # type: ignore[union-attr]
         if not callable(function) or isinstance(function, type):
             return

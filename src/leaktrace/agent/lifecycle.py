@@ -7,7 +7,7 @@ import os
 
 from . import children, epoch_at, frameworks, native, passes, progress, script_end, visits
 from .census import exit_handlers, taking
-from .watching import Watched, always, is_own_fault, watch, when_imported
+from .watching import always, guarded, is_own_fault, watch, when_imported
 
 
 def start() -> None:
@@ -15,17 +15,17 @@ def start() -> None:
     visits.tasks.append(visits.Task(taking.take_near, share=0.005, shortest=0.15, longest=120.0))
     visits.tasks.append(visits.Task(taking.take_wide, share=0.0035, shortest=1.0, longest=600.0))
     _begin_process()
-    os.register_at_fork(after_in_child=_guarded(_begin_forked_process))
+    os.register_at_fork(after_in_child=guarded(_begin_forked_process))
     # The interpreter waits for the script's threads before any exit handler runs, and this handler would run last.
     when_imported("threading", lambda threading: watch(threading, "_shutdown", always, script_end.at_exit))
-    atexit.register(_guarded(script_end.at_exit))
+    atexit.register(guarded(script_end.at_exit))
     exit_handlers.watch_registrations()
     when_imported("multiprocessing.process", children.patch)
     frameworks.watch_imports()
     epoch_at.watch_target(os.environ.get("LEAKTRACE_EPOCH_AT"))
 
 
-def _begin_forked_process(*_: object) -> None:
+def _begin_forked_process() -> None:
     taking.reset()
     _begin_process()
 
@@ -38,8 +38,3 @@ def _begin_process() -> None:
         visits.begin()
     else:
         visits.stop()
-
-
-def _guarded(function: object) -> Watched:
-    """A callable whose faults stay out of the job's output."""
-    return Watched(tuple, function)

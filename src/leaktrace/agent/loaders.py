@@ -86,7 +86,7 @@ class Loaders:
             "pin_memory": loader.get("pin_memory") is True and loader.get("use_buffer_reader", True) is True,
         }
         label = labels.label_for(key, definition)
-        fields = {"epoch": _epoch(samplers), "evaluating": evaluating}
+        fields: dict[str, object] = {"epoch": _epoch(samplers), "evaluating": evaluating}
         return passes.start(label, caller, fields, self._on_never_training(label, key, dataset))
 
     def _on_never_training(self, label: labels.Label, key: object, dataset: object) -> Callable[[], None]:

@@ -8,6 +8,7 @@ from _weakref import ref
 from time import monotonic
 
 from . import facts, native, progress, visits
+from .watching import guarded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def started(new: Pass, iterator: object, error: object, traceback: object) -> No
     earlier = _by_iterator.get(id(iterator))
     if earlier is not None:  # persistent workers have one iterator for all passes
         _end(earlier, "abandoned", late=True)
-    new.iterator = ref(iterator, lambda _: _end(new, "abandoned"))
+    new.iterator = ref(iterator, guarded(lambda: _end(new, "abandoned")))
     new.iterator_id = id(iterator)
     _by_iterator[new.iterator_id] = new
 
@@ -140,7 +141,7 @@ def _check_training(current: Pass) -> None:
 def _end_returned_loops() -> None:
     """Paddle's threads keep an abandoned iterator alive, so only the return of its loop's function shows the end."""
     suspects = [old for old in _open if old.loop is not None and old.batches > 1 and old.thread == get_ident()]
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = sys._getframe(1)  # this function's own would make a cycle, and keep its callers' locals
     while suspects and frame is not None:
         suspects = [old for old in suspects if old.loop is not frame.f_code]
         frame = frame.f_back

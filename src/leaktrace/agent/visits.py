@@ -6,6 +6,7 @@ from _thread import allocate_lock
 from time import monotonic, thread_time
 
 from . import facts, native
+from .watching import guarded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def stop() -> None:
 
 def at_boundary() -> None:
     """Figures taken at the same point of each epoch compare best, so a boundary brings the next visit forward."""
-    visit(early=True)
+    _visit_early()
 
 
 def visit(early: bool = False) -> None:
@@ -89,6 +90,9 @@ def visit(early: bool = False) -> None:
         finally:
             if due != float("inf"):
                 _schedule()
+
+
+_visit_early = guarded(lambda: visit(early=True))
 
 
 def _schedule() -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from types import TracebackType
     from typing import Any
 
-_MethodType = type(facts.Allowance().take)
+_MethodType: Any = type(facts.Allowance().take)
 
 
 class Watched(partial):
@@ -48,6 +48,11 @@ class Watched(partial):
 def watch(owner: Any, name: str, before: Any, after: Any = None) -> None:
     """Watches a function of a module, or a method that a class defines."""
     setattr(owner, name, Watched(vars(owner)[name], before, after))
+
+
+def guarded(function: Callable[[], object]) -> Callable[..., object]:
+    """`function`, taking and ignoring any arguments, with its faults kept from the job."""
+    return partial(native.call, "".format, lambda arguments, keywords: function(), None)
 
 
 def always(arguments: object, keywords: object) -> bool:

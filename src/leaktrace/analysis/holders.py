@@ -118,7 +118,7 @@ class Holders:
     def _last_call(self, stack: int) -> list[tuple[str, str]]:
         """The innermost Python frame, as its file, and the native frames inside it."""
         frames = self._recording.frames
-        found = []
+        found: list[tuple[str, str]] = []
         for frame in reversed(self._recording.frames_of(stack, origins=False)):
             if frames.language.iat[frame] == "python":
                 return [*found, (frames.file.iat[frame] or "", "")]

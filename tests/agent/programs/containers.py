@@ -48,7 +48,7 @@ class Checkpoint:
         pass
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def decode(key):
     return np.ones(40 * KIB)  # kept by decode (lru_cache)
 

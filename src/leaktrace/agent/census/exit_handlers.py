@@ -6,6 +6,7 @@ import atexit
 from _collections import deque
 from _weakref import ref
 
+from ..places import class_attribute, type_name
 from ..watching import watch
 
 TYPE_CHECKING = False
@@ -29,7 +30,7 @@ def newest() -> list[list[object]]:
 
 
 def _registering(arguments: tuple[Any, ...], keywords: dict[str, object] | None) -> None:
-    parts = [*arguments, *(keywords or {}).values()]
-    if parts and type(parts[0]).__name__ in ("method", "builtin_function_or_method"):
+    parts: list[Any] = [*arguments, *(keywords or {}).values()]
+    if parts and type_name(parts[0]) in ("method", "builtin_function_or_method"):
         parts[0] = parts[0].__self__
-    _newest.append([ref(part) for part in parts if type(part).__weakrefoffset__])
+    _newest.append([ref(part) for part in parts if class_attribute(type(part), "__weakrefoffset__")])

@@ -100,7 +100,7 @@ def _part_of_function(function: Any, child: object) -> str:
     if child is function.__closure__:
         part.names = code.co_freevars
     elif child is function.__defaults__:
-        part.names = code.co_varnames[: code.co_argcount][-len(function.__defaults__) :]
+        part.names = code.co_varnames[: code.co_argcount][-native.length(child) :]
     elif child is not function.__kwdefaults__:
         raise Unnameable
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from _thread import get_ident
 from itertools import islice
 
 from .. import native
@@ -84,7 +85,9 @@ def skip_inherited_modules() -> None:
 
 def _running_frames() -> Iterator[FrameType]:
     """Of each thread, the outermost first."""
-    for innermost in islice(sys._current_frames().values(), MOST_THREADS):
+    threads = sys._current_frames()
+    del threads[get_ident()]  # this frame, which a variable of its own would keep alive with all its callers
+    for innermost in (sys._getframe(1), *islice(threads.values(), MOST_THREADS)):
         frames = []
         frame: FrameType | None = innermost
         while frame is not None:

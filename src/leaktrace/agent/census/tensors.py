@@ -13,9 +13,10 @@ LONGEST_CHAIN = 200
 
 
 class Tensors:
-    """A framework subclasses this. Its methods get only tensors of exactly `tensor_type`, which has no user's code."""
+    """A framework subclasses this. Its methods get no instance of a user's subclass, whose code they would run."""
 
     tensor_type: type
+    parameter_type: type
     # How the names of the nodes begin that sum or average a running statistic.
     accumulating: tuple[str, ...]
 
@@ -42,7 +43,8 @@ class Tensors:
 
     def chain_length(self, tensor: Any) -> int:
         """How many accumulating nodes in a row made the tensor, up to LONGEST_CHAIN."""
-        waiting, seen = [self.node(tensor)], {}
+        waiting = [self.node(tensor)]
+        seen: dict[int, object] = {}
         while waiting and len(seen) < LONGEST_CHAIN:
             node = waiting.pop()
             if node is not None and id(node) not in seen and self.name(node).startswith(self.accumulating):
@@ -61,7 +63,7 @@ def types() -> list[type]:
 def ask(tensor: object, question: Callable[[Tensors, Any], int]) -> int:
     """0 for what cannot be asked: a subclass, or a sparse or lazy tensor."""
     for framework in frameworks:
-        if type(tensor) is framework.tensor_type:
+        if type(tensor) is framework.tensor_type or type(tensor) is framework.parameter_type:
             try:
                 return framework.ask(tensor, question)
             except (RuntimeError, ValueError, OSError) as error:

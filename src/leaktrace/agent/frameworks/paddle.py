@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 class PaddleTensors(tensors.Tensors):
     accumulating = ("AddGrad", "SubtractGrad", "MultiplyGrad", "DivideGrad", "ScaleGrad", "ConcatGrad")
 
-    def __init__(self, tensor_type: type) -> None:
-        self.tensor_type = tensor_type
+    def __init__(self, paddle: Any) -> None:
+        self.tensor_type = paddle.framework.core.eager.Tensor
+        self.parameter_type = paddle.framework.EagerParamBase
 
     def address(self, tensor: Any) -> int:
         data = tensor.data_ptr() if tensor.is_dense() and tensor._is_initialized() else 0
@@ -61,7 +62,7 @@ def patch(paddle: Any) -> None:
     children.roles["paddle.distributed.spawn", "_func_wrapper"] = _rank
     # Every way to train a dynamic graph comes through here, whichever optimizer follows.
     watch(core.eager, "run_backward", native.count_backward)
-    tensors.frameworks.append(PaddleTensors(core.eager.Tensor))
+    tensors.frameworks.append(PaddleTensors(paddle))
 
 
 def _rank(arguments: dict[str, Any]) -> dict[str, object]:

@@ -21,12 +21,16 @@ class TorchTensors(tensors.Tensors):
 
     def __init__(self, torch: Any) -> None:
         self.tensor_type = torch.Tensor
+        self.parameter_type = torch.nn.Parameter
+        self._tracing = torch._C._get_tracing_state
         self._methods = torch.Tensor.__base__  # the job may replace those of Tensor itself
         self._without_overrides = torch._C.DisableTorchFunction
         # data_ptr would make a lazy copy real.
         self._data = getattr(self._methods, "const_data_ptr", self._methods.data_ptr)
 
     def ask(self, tensor: Any, question: Callable[[tensors.Tensors, Any], int]) -> int:
+        if self._tracing():
+            return 0  # torch.jit.trace would record the question
         with self._without_overrides():
             return question(self, tensor)
 

@@ -1,0 +1,97 @@
+"""Prints what would change if the census ran the job's code, kept its objects or swallowed its exceptions."""
+
+import gc
+import signal
+import sys
+import threading
+import time
+import weakref
+
+from driven import census
+
+import leaktrace
+
+touched = []
+
+
+def touch(name):
+    def method(self, *arguments):
+        touched.append(name)
+        raise AssertionError(name)
+
+    return method
+
+
+NAMES = ("__len__", "__iter__", "__getitem__", "__getattr__", "__repr__", "__bool__", "__eq__", "__reversed__")
+Watchful = type("Watchful", (type,), {"__getattribute__": touch("metaclass")})
+Sly = Watchful("Sly", (), {**{name: touch(name) for name in (*NAMES, "__getattribute__")}, "__hash__": object.__hash__})
+SlyList = type("SlyList", (list,), {name: touch(name) for name in NAMES})
+SlyDict = type("SlyDict", (dict,), {name: touch(name) for name in (*NAMES, "items", "values")})
+sys.modules["lazy"] = Sly()
+owner, rows, table = Sly(), SlyList(), SlyDict()
+object.__setattr__(owner, "rows", rows)
+dict.__setitem__(table, Sly(), [])
+by_sly_key = next(iter(dict.values(table)))
+nest = {Sly(): SlyList()}
+
+
+class Batch:
+    pass
+
+
+def step(kept):
+    batch, dropped = Batch(), Batch()
+    list.append(rows, Sly())
+    by_sly_key.append(bytes(1 << 20))
+    list.append(next(iter(nest.values())), bytes(1 << 20))
+    kept.append(dropped)
+    weak = weakref.ref(dropped)
+    leaktrace.epoch()
+    census(wide=True)
+    del dropped
+    kept[-1] = None
+    return weak() is None, weakref.ref(batch)
+
+
+def lifetimes():
+    kept = []
+    return all(freed_at_once and batch() is None for freed_at_once, batch in (step(kept) for _ in range(6)))
+
+
+def interruptions():
+    """Every exception that a signal handler raises must arrive, though most are raised inside the agent."""
+    raised = []
+
+    def handler(*_):
+        raised.append(1)
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, handler)
+    caught = 0
+    for _ in range(100):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.0005)
+            end = time.monotonic() + 5
+            while len(raised) == caught and time.monotonic() < end:
+                census_as_a_visit()
+        except TimeoutError:
+            caught += 1
+    return caught
+
+
+def census_as_a_visit():
+    watching = sys.modules.get("_leaktrace_agent.watching")
+    if watching is not None:
+        watching.guarded(sys.modules["_leaktrace_agent.census.taking"].take_near)()
+
+
+gc.disable()
+waiting = threading.Event()
+thread = threading.Thread(target=waiting.wait)
+thread.start()
+print("freed", lifetimes())
+waiting.set()
+thread.join()
+print("caught", interruptions())
+print("touched", touched)
+del sys.modules["lazy"]
