@@ -98,7 +98,7 @@ LT_EXPORT int munmap(void *address, size_t size) {
     if (size && (uintptr_t)address == whole_pages((uintptr_t)address)) {
         lt_mapping mapping = {.address = (uintptr_t)address, .size = whole_pages(size)};
         LT_WRITE(LT_UNMAP, mapping);
-        lt_stacks_before_unmap(address, size);
+        lt_stacks_before_unmap(mapping.address, size);
     }
     return LT_REAL(munmap)(address, size);
 }
