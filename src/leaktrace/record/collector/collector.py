@@ -1,0 +1,144 @@
+"""The collector's work, step by step, apart from its sockets and its waiting."""
+
+from __future__ import annotations
+
+import time
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+from leaktrace.record import kernel as real_kernel
+from leaktrace.record.collector.dispatch import Dispatcher
+from leaktrace.record.collector.family import Family
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.notes import Notes
+from leaktrace.record.collector.process import Process
+from leaktrace.record.collector.rings import Ring, Rings
+from leaktrace.record.collector.segments import Segments
+from leaktrace.record.collector.snapshots import Snapshots, interval_after
+from leaktrace.record.collector.survey import Survey
+from leaktrace.trace.writer import TraceWriter
+
+FLUSH_SECONDS = 2.0
+SURVEY_SHARE_OF_A_CORE = 0.015
+LONGEST_SURVEY_PAUSE = 2.0
+FIRST_CHURN_SECONDS, LONGEST_CHURN_PAUSE = 10.0, 3600.0
+
+
+class Collector:
+    """`job` holds the keys of the `job` fact and `clock`, the time at which the job was started."""
+
+    def __init__(
+        self,
+        writer: TraceWriter,
+        job: dict[str, Any],
+        clock: Callable[[], int] = time.monotonic_ns,
+        kernel: Any = real_kernel,
+    ) -> None:
+        self._clock, self._command = clock, job["command"]
+        self._journal = journal = Journal(writer, job["clock"])
+        journal.fact("job", **{key: value for key, value in job.items() if key != "clock"})
+        self._segments = Segments(journal)
+        self._snapshots = Snapshots(journal)
+        self.family = Family(journal, self._segments, self._snapshots, lambda ring: self._rings.remove(ring))
+        dispatcher = Dispatcher(journal, self.family, self._segments, Notes(journal, self._snapshots), job["cwd"])
+        self._rings: Rings = Rings(journal.ledger, dispatcher, job["sample_bytes"])
+        self._survey = Survey(journal, self.family, self._segments, kernel)
+        self._totals: dict[int, tuple[int, int]] = {}
+        self._next_survey = self._next_snapshot = self._next_flush = 0.0
+        self._next_churn = FIRST_CHURN_SECONDS
+        self.write_error: OSError | None = None
+
+    def begin(self, pid: int) -> None:
+        """Names process 0. It comes before any ring."""
+        self.family.add(pid, 0, self._command, forked=False, traced=False)
+
+    def attach(self, pid: int, memfd: int) -> None:
+        try:
+            self._rings.add(Ring(memfd, pid))
+        except (OSError, ValueError) as error:
+            self._journal.notice("untraced", f"A process could not be traced: it sent {error}.")
+
+    def look_at(self, process: Process) -> None:
+        """For a process that may have ended."""
+        self._survey.look_at(process)
+
+    def step(self, accept: Callable[[], None] = lambda: None) -> float:
+        """Reads the rings and does what is due. Returns how full the fullest ring was, from 0 to 1.
+
+        `accept` attaches the rings that are waiting. It runs after the clock is read, so that every record from
+        before then can be put in order.
+        """
+        fullness = self._read(accept)
+        seconds = self._journal.seconds
+        if seconds >= self._next_survey:
+            began = time.thread_time()
+            self._survey.run()
+            pause = max(interval_after(seconds), (time.thread_time() - began) / SURVEY_SHARE_OF_A_CORE)
+            self._next_survey = seconds + min(pause, LONGEST_SURVEY_PAUSE)
+        if seconds >= self._next_snapshot:
+            self._snapshots.at_interval()
+            self._write_totals()
+            self._next_snapshot = seconds + min(interval_after(seconds), FLUSH_SECONDS)
+        if seconds >= self._next_churn:
+            for process in self.family.living():
+                self.family.write_churn(process)
+            self._next_churn = seconds + min(seconds, LONGEST_CHURN_PAUSE)
+        if seconds >= self._next_flush:
+            self._tidy()
+            self._flush()
+            self._next_flush = seconds + min(max(seconds, 0.25), FLUSH_SECONDS)
+        return fullness
+
+    def finish(self, status: int | None, accept: Callable[[], None] = lambda: None) -> None:
+        """The command has ended. Processes that it leaves running get no end."""
+        for process in self.family.living():
+            if process is not self.family.root:
+                self._survey.look_at(process)
+        if self.family.root:
+            self.family.has_ended(self.family.root, status, gone=True)
+        # The second pass settles the ends that the first one read about.
+        for _ in range(2):
+            self._read(accept)
+        self._survey.read_machine()
+        for process in self.family.living():
+            self.family.write_churn(process, always=True)
+        self._segments.report_left_behind()
+        self._snapshots.at_end(failed=status != 0)
+        self._write_totals()
+        self._journal.fact("end", exit=status, lost_records=self._rings.lost)
+        self._flush()
+
+    def _read(self, accept: Callable[[], None]) -> float:
+        ending = self.family.take_endings()
+        until = self._clock()
+        accept()
+        fullness: float = self._rings.drain(until)
+        if any(not process.ended and (process.status or not process.said_exit) for process in ending):
+            # What stood against its limit, and the kernel's count of its kills, before anyone tidies up.
+            self._survey.read_machine()
+            self._write_totals()
+        self.family.settle(ending)
+        return fullness
+
+    def _write_totals(self) -> None:
+        machine = {self._journal.account(name): (used, 0) for name, used in self._survey.machine.items()}
+        totals = {**self._journal.ledger.totals, **machine}
+        rows, now = array("q"), int(self._journal.seconds * 1e6)
+        for account, amounts in totals.items():
+            if amounts != self._totals.get(account):
+                rows.extend((now, account, *amounts))
+        self._journal.writer.table("totals", rows)
+        self._totals = totals
+
+    def _tidy(self) -> None:
+        self.family.forget_the_past()
+        for ring in list(self._rings):
+            if ring.is_abandoned():
+                self._rings.remove(ring)
+
+    def _flush(self) -> None:
+        try:
+            self._journal.flush()
+        except OSError as error:
+            self.write_error = error

@@ -1,0 +1,42 @@
+"""Routes the records that concern more than one process's own holdings."""
+
+from __future__ import annotations
+
+from leaktrace.record.collector.family import Family
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.naming import Owner
+from leaktrace.record.collector.notes import Notes
+from leaktrace.record.collector.process import Origin, Process
+from leaktrace.record.collector.rings import Ring
+from leaktrace.record.collector.segments import Segments
+
+
+class Dispatcher:
+    def __init__(self, journal: Journal, family: Family, segments: Segments, notes: Notes, folder: str) -> None:
+        self._journal, self._family, self._folder = journal, family, folder
+        self.account, self.define_stack = journal.account, journal.stacks.define
+        self.reaped, self.exit = family.reaped, family.exits
+        self.unlink, self.note = segments.unlink, notes.take
+
+    def start(self, ring: Ring, command: list[str], variables: list[str]) -> None:
+        self._family.start(ring, command, dict(variable.partition("=")[::2] for variable in variables))
+
+    def define_owner(self, process: Process, key: int, is_python: bool, path: str, name: str) -> None:
+        process.runs_python |= is_python
+        self._journal.namer.define(key, Owner(is_python, path, name), process.pid, self._folder)
+
+    def fork(self, parent: Process, marker: int, stack: int, label: int) -> None:
+        self._family.fork(parent, marker, Origin(stack, label))
+
+    def child(self, parent: Process, pid: int, marker: int, stack: int, label: int) -> None:
+        self._family.child(parent, pid, marker, Origin(stack, label))
+
+    def gap(self, process: Process, lost: int, is_open: bool) -> None:
+        self._journal.fact("gap", process=process.number, lost=lost, open=is_open)
+        if is_open:
+            return
+        # Only blocks are sent again. Whatever else may have been released unseen is dropped, so that a lost record
+        # never looks like a leak, and /proc soon brings the counts back as unattributed.
+        process.mappings.clear()
+        process.threads.clear()
+        process.descriptors.clear(inherits=False)

@@ -1,0 +1,195 @@
+"""The job's process tree: who starts, from which stack, and how each ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from leaktrace.record.collector.budget import Budget
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.mappings import Mapping
+from leaktrace.record.collector.process import Origin, Process
+from leaktrace.record.collector.rings import Ring
+from leaktrace.record.collector.segments import Segment, Segments
+from leaktrace.record.collector.snapshots import Reason, Snapshots
+
+CHURN_BURST_ROWS, CHURN_ROWS_PER_SECOND = 200_000, 2
+LONGEST_EXPECTATION = 30.0
+LONGEST_MEMORY = 5.0  # of a process that is gone, whose status or orphans may still turn up
+
+
+class Expected(NamedTuple):
+    """A child that a parent has announced, with what it inherits if it is forked."""
+
+    parent: Process
+    origin: Origin
+    time: float
+    descriptors: list[int] = []
+    shared_descriptors: dict[int, Segment] = {}
+    mappings: list[Mapping] = []
+
+
+class Family:
+    def __init__(
+        self, journal: Journal, segments: Segments, snapshots: Snapshots, retire: Callable[[Ring], None]
+    ) -> None:
+        self._journal, self._segments, self._snapshots, self._retire = journal, segments, snapshots, retire
+        self.by_pid: dict[int, Process] = {}  # zombies too
+        self.root: Process | None = None
+        self.newcomers: list[Process] = []
+        self._count = 0
+        self._forks: dict[int, Expected] = {}
+        self._children: dict[int, Expected] = {}
+        self._ending: dict[Process, bool] = {}  # whether it is gone too
+        self._recently_gone: dict[int, tuple[Process, float]] = {}
+        self._churn = Budget(CHURN_BURST_ROWS, CHURN_ROWS_PER_SECOND)
+
+    def living(self) -> list[Process]:
+        return [process for process in self.by_pid.values() if not process.ended]
+
+    # Starts.
+
+    def add(
+        self, pid: int, parent_pid: int, command: list[str], expected: Expected | None = None, **fields: object
+    ) -> Process:
+        expected = expected or self._children.get(pid)
+        self._children.pop(pid, None)
+        gone_parent = self._recently_gone.get(parent_pid, (self.root,))[0]
+        parent = expected.parent if expected else self.by_pid.get(parent_pid, gone_parent)
+        process = self.by_pid[pid] = Process(self._count, pid, parent, self._journal, self._segments)
+        self._count += 1
+        self.root = self.root or process
+        self.newcomers.append(process)
+        process.origin = expected.origin if expected else Origin()
+        process.command = command or (parent.command if parent else [])
+        process.tell(
+            parent=parent.number if parent else None,
+            pid=pid,
+            command=process.command,
+            origin=self._journal.stacks.number(process.origin.stack),
+            **fields,
+        )
+        process.charge_parent(0)
+        return process
+
+    def start(self, ring: Ring, command: list[str], environment: dict[str, str]) -> None:
+        """The first record of a ring: a new process, or a new program in a known one."""
+        process, forked = self.by_pid.get(ring.pid), bool(ring.fork_marker)
+        if process and (process.ended or (forked and process.ring)):
+            self._end(process, gone=True)  # its pid has been used again
+            process = None
+        if process:
+            self.leave_program(process)
+            process.command = command or process.command
+            process.tell(command=process.command, forked=forked, traced=True, environment=environment)
+        else:
+            fork = self._forks.get(ring.fork_marker)
+            process = self.add(
+                ring.pid, ring.parent_pid, command, fork, forked=forked, traced=True, environment=environment
+            )
+        if fork := self._forks.pop(ring.fork_marker, None):
+            process.descriptors.inherit(fork.descriptors, fork.shared_descriptors)
+            process.mappings.inherit(fork.mappings)
+        process.ring = ring
+        ring.bind(process, process.book)
+        self._root_stacks(process)
+
+    def leave_program(self, process: Process) -> None:
+        if process.ring:
+            self._retire(process.ring)
+            process.book.clear(process.ring.block_accounts)
+        process.let_go()
+        process.ring, process.image, process.image_changed, process.book.frozen = None, None, False, False
+
+    def fork(self, parent: Process, marker: int, origin: Origin) -> None:
+        held = parent.descriptors
+        self._forks[marker] = Expected(
+            parent, origin, self._journal.seconds, list(held.open_at), dict(held.shared), parent.mappings.shared()
+        )
+
+    def child(self, parent: Process, pid: int, marker: int, origin: Origin) -> None:
+        known = self.by_pid.get(pid)
+        if not parent.shares_our_pids or (marker and marker not in self._forks):
+            return
+        if known is None or known.ended:
+            self._children[pid] = self._forks.get(marker) or Expected(parent, origin, self._journal.seconds)
+        elif not marker and not known.origin.stack:
+            known.origin = origin
+            known.tell(origin=self._journal.stacks.number(origin.stack))
+            known.charge_parent(0)
+            self._root_stacks(known)
+
+    def _root_stacks(self, process: Process) -> None:
+        # What a shell was doing when it started a program explains nothing.
+        if process.ring and not process.ring.fork_marker and process.parent and process.parent.runs_python:
+            process.ring.root(*process.origin)
+
+    # Ends. They wait until the rings are drained, since a process's last records may still be unread.
+
+    def exits(self, process: Process, status: int) -> None:
+        process.said_exit, process.status = True, status
+        if process is self.root:
+            self._snapshots.before_last_exit(Reason.EXIT)
+        else:
+            self._snapshots.at_event(Reason.EXIT)
+
+    def has_ended(self, process: Process, status: int | None = None, gone: bool = False) -> None:
+        if status is not None and status != process.status:
+            process.status = status
+            if process.ended:
+                process.tell(exit=status)
+        self._ending[process] = gone or self._ending.get(process, False)
+
+    def reaped(self, parent: Process, pid: int, status: int) -> None:
+        self._children.pop(pid, None)
+        process = self.by_pid.get(pid) or self._recently_gone.get(pid, (None,))[0]
+        if process and parent.shares_our_pids:
+            self.has_ended(process, status, gone=True)
+
+    def take_endings(self) -> dict[Process, bool]:
+        ending, self._ending = self._ending, {}
+        return ending
+
+    def settle(self, ending: dict[Process, bool]) -> None:
+        for process, gone in ending.items():
+            self._end(process, gone)
+
+    def _end(self, process: Process, gone: bool) -> None:
+        if not process.ended:
+            self._close(process)
+        process.charge_parent(None if gone else 0)
+        if gone and self.by_pid.get(process.pid) is process:
+            del self.by_pid[process.pid]
+            self._recently_gone.pop(process.pid, None)
+            self._recently_gone[process.pid] = (process, self._journal.seconds)
+
+    def _close(self, process: Process) -> None:
+        if process.ring:
+            self._retire(process.ring)
+        snapshot = {}
+        if process is self.root:
+            snapshot["snapshot"] = self._snapshots.before_last_exit(Reason.DEATH)
+        elif process.status or (process.ring and not process.said_exit):
+            snapshot["snapshot"] = self._snapshots.at_failure(Reason.DEATH)
+        process.ended, process.ring = True, None
+        process.tell(end=self._journal.next_moment() / 1e6, exit=process.status, **snapshot)
+        if not self.write_churn(process, always=process is self.root) and process.parent:
+            process.book.pass_churn_to(process.parent.nearest_living().book)
+        process.let_go()
+        self._segments.pass_on(process)
+        process.book.close()
+
+    def write_churn(self, process: Process, always: bool = False) -> bool:
+        if not always and self._churn.left(self._journal.seconds) <= 0:
+            return False
+        rows = process.book.take_churn(int(self._journal.seconds * 1e6))
+        self._churn.spend(len(rows) / 6)
+        self._journal.writer.table("churn", rows)
+        return True
+
+    def forget_the_past(self) -> None:
+        now = self._journal.seconds
+        oldest = now - LONGEST_EXPECTATION
+        self._forks = {key: fork for key, fork in self._forks.items() if fork.time > oldest}
+        self._children = {pid: child for pid, child in self._children.items() if child.time > oldest}
+        self._recently_gone = {pid: gone for pid, gone in self._recently_gone.items() if gone[1] > now - LONGEST_MEMORY}

@@ -1,0 +1,64 @@
+"""What every part of the collector writes into: the ledger, the facts, and the numbers that name things."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from leaktrace.record.collector.ledger import Ledger
+from leaktrace.record.collector.naming import Namer
+from leaktrace.record.collector.stack_tree import StackTree
+from leaktrace.trace.writer import TraceWriter
+
+HOST_MEMORY = {("heap", "live"), ("mmap", "live"), ("shm", "live"), ("pinned", "reserved")}
+MOST_NOTICES = 1000
+TICK = 5  # microseconds between moments that must keep their order
+
+
+class Journal:
+    def __init__(self, writer: TraceWriter, started: int) -> None:
+        self.writer = writer
+        self.stacks = StackTree()
+        self.namer = Namer(self.stacks)
+        self.ledger = Ledger(self.stacks.number)
+        self.ledger.time = self._started = started
+        self._accounts: dict[tuple[str, str, str | None], int] = {}
+        self._notices: set[tuple[str, str]] = set()
+        self._latest = 0
+
+    @property
+    def seconds(self) -> float:
+        """How far the rings have been read, from the job's start."""
+        return max(self._latest / 1e6, (self.ledger.time - self._started) / 1e9)
+
+    def next_moment(self, clock: int | None = None) -> int:
+        """Microseconds from the start to `clock`, or to now, and later than any that this has returned."""
+        self._latest = max(self._latest + TICK, ((clock or self.ledger.time) - self._started) // 1000)
+        return self._latest
+
+    def fact(self, kind: str, /, **fields: Any) -> None:
+        self.writer.fact(kind, self.seconds, **fields)
+
+    def notice(self, notice: str, message: str, **fields: Any) -> None:
+        if (notice, message) not in self._notices and len(self._notices) < MOST_NOTICES:
+            self._notices.add((notice, message))
+            self.fact("notice", notice=notice, message=message, **fields)
+
+    def account(self, resource: str, level: str = "live", device: str | None = None) -> int:
+        key = (resource, level, device)
+        if key not in self._accounts:
+            self._accounts[key] = self.ledger.new_account((resource, level) in HOST_MEMORY)
+            self.fact("account", account=self._accounts[key], resource=resource, device=device, level=level)
+        return self._accounts[key]
+
+    def flush(self) -> None:
+        """Writes a chunk, with the stacks and frames that its rows are the first to use."""
+        stacks, nodes = self.stacks.take()
+        self.writer.table("stacks", stacks)
+        self.writer.table("nodes", nodes)
+        if frames := self.namer.take(nodes[2::3].tolist()):
+            self.fact("frames", frames=frames)
+        if self.stacks.full:
+            self.notice(
+                "table full", "The job has more distinct stacks than leaktrace keeps. New ones are unattributed."
+            )
+        self.writer.flush()

@@ -1,0 +1,157 @@
+"""What is live in each process, by account, label and stack, and how that has changed since the last snapshot."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from leaktrace.record.collector.records cimport lt_mix
+
+from array import array
+
+
+cdef inline uint64_t row_key(int account, uint32_t label, uint64_t stack) noexcept:
+    return lt_mix(lt_mix(0, stack), <uint64_t>account << 32 | label)
+
+
+cdef inline int64_t whole(int64_t parts) noexcept:
+    return (parts + PARTS // 2) // PARTS
+
+
+@cython.no_gc
+cdef class Row:
+    pass
+
+
+cdef class Churn:
+    pass
+
+
+cdef class Book:
+    """One process's rows. While it is frozen, snapshots see no change but in the kernel's figures."""
+
+    def __init__(self, Ledger ledger, int process):
+        self.ledger, self.process = ledger, process
+        self.rows, self.churn = {}, {}
+
+    cdef Row row(self, int account, uint32_t label, uint64_t stack):
+        key = row_key(account, label, stack)
+        cdef Row row = self.rows.get(key)
+        if row is None:
+            self.rows[key] = row = Row.__new__(Row)
+            row.book, row.account, row.label, row.stack = self, account, label, stack
+        return row
+
+    cdef int change(self, Row row, int64_t size, int64_t parts) except -1:
+        cdef Ledger ledger = self.ledger
+        # A row's first change after a peak saves what it held then, so any peak can be rebuilt exactly.
+        if row.peak_stamp != ledger.stamp:
+            row.peak, row.peak_stamp = row.now, ledger.stamp
+        row.now.size += size
+        row.now.parts += parts
+        if not row.changed:
+            row.changed = True
+            ledger.changed.append(row)
+        if ledger.counts_as_host[row.account]:
+            ledger.host += size
+            if ledger.host > ledger.peak:
+                ledger.peak, ledger.peak_time = ledger.host, ledger.time
+                ledger.stamp += 1
+        return 0
+
+    cdef int add_churn(self, int account, uint64_t stack, int64_t size, int64_t parts) except -1:
+        key = row_key(account, 0, stack)
+        cdef Churn churn = self.churn.get(key)
+        if churn is None:
+            self.churn[key] = churn = Churn.__new__(Churn)
+            churn.account, churn.stack = account, stack
+        churn.amount.size += size
+        churn.amount.parts += parts
+        return 0
+
+    cpdef add(self, int account, uint32_t label, uint64_t stack, int64_t size, int64_t count):
+        if not self.closed:
+            self.change(self.row(account, label, stack), size, count * PARTS)
+
+    def set(self, int account, int64_t size, int64_t count):
+        """Sets a figure that has no stack."""
+        cdef Row row
+        if not self.closed:
+            row = self.row(account, 0, 0)
+            self.change(row, size - row.now.size, count * PARTS - row.now.parts)
+
+    def clear(self, accounts):
+        cdef Row row
+        for row in self.rows.values():
+            if accounts is None or row.account in accounts:
+                self.change(row, -row.now.size, -row.now.parts)
+
+    def close(self):
+        self.clear(None)
+        self.closed, self.frozen = True, False
+
+    def take_churn(self, int64_t time):
+        """Rows of the `churn` table, for what was allocated since the last call."""
+        cdef Churn churn
+        rows = array("q")
+        for churn in self.churn.values():
+            stack = self.ledger.number_of(churn.stack)
+            rows.extend((time, self.process, churn.account, stack, churn.amount.size, whole(churn.amount.parts)))
+        self.churn = {}
+        return rows
+
+    def pass_churn_to(self, Book other):
+        cdef Churn churn
+        for churn in self.churn.values():
+            other.add_churn(churn.account, churn.stack, churn.amount.size, churn.amount.parts)
+        self.churn = {}
+
+
+cdef class Ledger:
+    """`host` is the host memory that the hooks see now, and `peak` its highest since the last snapshot."""
+
+    def __init__(self, number_of_stack):
+        self.number_of = number_of_stack
+        self.changed, self.totals, self.counts_as_host = [], {}, bytearray()
+        self.stamp = 1
+
+    def new_account(self, bint is_host):
+        self.counts_as_host.append(is_host)
+        return len(self.counts_as_host) - 1
+
+    def take(self, bint at_peak=False):
+        """The changes up to now, or up to the peak, as rows of process, account, label, stack, bytes, count."""
+        cdef Row row
+        cdef Amount value
+        changes, waiting = array("q"), []
+        for row in self.changed:
+            if row.book.frozen and row.stack:
+                waiting.append(row)
+                continue
+            value = row.peak if at_peak and row.peak_stamp == self.stamp else row.now
+            size, count = value.size - row.taken.size, whole(value.parts) - whole(row.taken.parts)
+            row.taken = value
+            if size or count:
+                changes.extend((row.book.process, row.account, row.label, self.number_of(row.stack), size, count))
+                total = self.totals.get(row.account, (0, 0))
+                self.totals[row.account] = (total[0] + size, total[1] + count)
+            if at_peak:
+                waiting.append(row)
+                continue
+            row.changed = False
+            if value.size == 0 and value.parts == 0:
+                del row.book.rows[row_key(row.account, row.label, row.stack)]
+        self.changed = waiting
+        if not at_peak:
+            self.peak = self.host
+            self.stamp += 1
+        return changes
+
+
+def accumulate(dict sums, const int64_t[::1] changes):
+    """Adds rows from `Ledger.take` into `sums`, dropping those that cancel."""
+    cdef Py_ssize_t i
+    for i in range(0, changes.shape[0], 6):
+        key = (changes[i], changes[i + 1], changes[i + 2], changes[i + 3])
+        size, count = sums.pop(key, (0, 0))
+        size, count = size + changes[i + 4], count + changes[i + 5]
+        if size or count:
+            sums[key] = (size, count)

@@ -1,0 +1,92 @@
+"""Turns the notes of the shim and the agent into facts of the trace."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+from leaktrace.record.collector.budget import Budget
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.process import Process
+from leaktrace.record.collector.snapshots import Reason, Snapshots
+
+# Bytes before compression, of the kinds that only refine an answer and that many processes repeat.
+REFINING = {"heap_stats", "holders"}
+BURST_BYTES, BYTES_PER_SECOND = 8 << 20, 40
+OURS = ("kind", "time", "process", "snapshot")
+
+
+class Notes:
+    def __init__(self, journal: Journal, snapshots: Snapshots) -> None:
+        self._journal, self._snapshots = journal, snapshots
+        self._budgets = {kind: Budget(BURST_BYTES, BYTES_PER_SECOND) for kind in REFINING}
+
+    def take(self, process: Process, stack: int, snapshot: bool, urgent: bool, text: bytes) -> None:
+        try:
+            note = json.loads(text.decode(errors="surrogateescape"))
+            kind = str(note["kind"])
+            if kind == "heap_stats":
+                held = int(note["used"]) + int(note["free"]) + int(note["arenas"])
+                process.book.set(self._journal.account("heap", "reserved"), held, 0)
+            if not self._affords(kind, len(text)):
+                return
+            fields = {key: value for key, value in self._translated(note, process).items() if key not in OURS}
+            fields["process"] = process.number
+            if stack:
+                fields["stack"] = self._journal.stacks.number(stack)
+            if kind == "notice":
+                self._journal.notice(**fields)
+                return
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+            self._journal.notice("unreadable note", "A process sent an event that could not be read.")
+            return
+        if urgent:
+            fields["snapshot"] = self._snapshots.at_failure(Reason.FAILURE)
+        elif snapshot and kind == "script_end" and process.parent is None:
+            fields["snapshot"] = self._snapshots.before_last_exit(Reason.MARK)
+        elif snapshot and (number := self._snapshots.at_event(Reason.MARK)) is not None:
+            fields["snapshot"] = number
+        self._journal.fact(kind, **fields)
+
+    def _affords(self, kind: str, size: int) -> bool:
+        budget = self._budgets.get(kind)
+        if budget is None:
+            return True
+        if budget.left(self._journal.seconds) <= 0:
+            return False
+        budget.spend(size)
+        return True
+
+    def _translated(self, value: Any, process: Process) -> Any:
+        """Replaces what only this process understands, stack keys, addresses and descriptors, with stack numbers."""
+        if isinstance(value, list):
+            return [self._translated(item, process) for item in value]
+        if not isinstance(value, dict):
+            return value
+        result: dict[str, Any] = {}
+        for key, item in value.items():
+            if key == "stack" and isinstance(item, str):
+                result[key] = self._journal.stacks.number(int(item, 16))
+            elif key == "addresses":
+                result["segments"] = self._segments_at(item, process)
+            elif key == "descriptors":
+                result["opened"] = self._opened_at(item, process)
+            else:
+                result[key] = self._translated(item, process)
+        return result
+
+    def _segments_at(self, addresses: list[int], process: Process) -> list[dict[str, int]]:
+        sizes: Counter[int] = Counter()
+        counts: Counter[int] = Counter()
+        for segment in {mapping.segment for mapping in map(process.mappings.at, addresses) if mapping}:
+            if segment:
+                stack = self._journal.stacks.number(segment.holds[process].stack)
+                sizes[stack] += segment.allocated
+                counts[stack] += 1
+        return [{"stack": stack, "bytes": sizes[stack], "count": count} for stack, count in counts.items()]
+
+    def _opened_at(self, numbers: list[int], process: Process) -> list[dict[str, int]]:
+        known = process.descriptors.open_at
+        counts = Counter(self._journal.stacks.number(known[number][1]) for number in set(numbers) if number in known)
+        return [{"stack": stack, "count": count} for stack, count in counts.items()]

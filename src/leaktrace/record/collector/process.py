@@ -1,0 +1,73 @@
+"""One process of the job, and what it holds."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from leaktrace.record.collector.descriptors import Descriptors
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.ledger import Book
+from leaktrace.record.collector.mappings import Mappings
+from leaktrace.record.collector.rings import Ring
+from leaktrace.record.collector.segments import Segments
+from leaktrace.record.collector.threads import Threads
+
+
+class Origin(NamedTuple):
+    stack: int = 0
+    label: int = 0
+
+
+class Process:
+    def __init__(self, number: int, pid: int, parent: Process | None, journal: Journal, segments: Segments) -> None:
+        self.number, self.pid, self.parent = number, pid, parent
+        self._journal = journal
+        self.book = Book(journal.ledger, number)
+        self.descriptors = Descriptors(self, journal, segments)
+        self.mappings = Mappings(self, journal, segments)
+        self.threads = Threads(self.book, journal)
+        self.ring: Ring | None = None
+        self.origin = Origin()
+        self.command: list[str] = []
+        self.status: int | None = None
+        self.said_exit = False
+        self.runs_python = bool(parent and parent.runs_python)  # it or an ancestor has shown Python frames
+        self.ended = False
+        self.started_at: int | None = None  # as /proc has it: tells this process from a later one with its pid
+        self.image: tuple[int, int] | None = None
+        self.image_changed = False
+        self.surveys = 0
+        self.descriptor_limit: int | None = parent.descriptor_limit if parent else None
+        self._charged: tuple[Origin, int] | None = None
+
+    @property
+    def shares_our_pids(self) -> bool:
+        """False in a pid namespace of its own, where the ids in its records mean something else."""
+        return self.ring is None or self.ring.own_pid == self.pid
+
+    def tell(self, **fields: Any) -> None:
+        self._journal.fact("process", process=self.number, **fields)
+
+    def nearest_living(self) -> Process:
+        process = self
+        while process.ended and process.parent:
+            process = process.parent
+        return process
+
+    def charge_parent(self, size: int | None) -> None:
+        """Counts this process, with its memory, as a resource of its parent's; or, with None, no longer."""
+        if not self.parent:
+            return
+        account, book = self._journal.account("process"), self.parent.book
+        if self._charged:
+            origin, charged = self._charged
+            book.add(account, origin.label, origin.stack, -charged, -1)
+        self._charged = None if size is None else (self.origin, size)
+        if size is not None:
+            book.add(account, self.origin.label, self.origin.stack, size, 1)
+
+    def let_go(self) -> None:
+        """Drops what an exec or an exit takes away."""
+        self.descriptors.clear()
+        self.mappings.clear()
+        self.threads.clear()

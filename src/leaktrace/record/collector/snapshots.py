@@ -1,0 +1,164 @@
+"""Takes snapshots often, and writes as many of them as the trace's budget allows."""
+
+from __future__ import annotations
+
+from array import array
+from collections import deque
+from enum import IntEnum
+from typing import NamedTuple
+
+from leaktrace.record.collector.budget import Budget
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.ledger import accumulate
+
+# Rows of `changes`. A row takes about five bytes on disk, and the reader holds them all.
+BURST_ROWS, ROWS_PER_SECOND = 600_000, 20
+ROWS_KEPT_FOR_MARKS = 30_000
+SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes
+SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
+INTERVALS_PER_RUN = 200
+DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
+LARGE_FALL = 16 << 20
+COLUMNS = 6
+
+Sums = dict[tuple[int, ...], tuple[int, int]]
+
+
+class Reason(IntEnum):
+    INTERVAL = 0
+    MARK = 1
+    PEAK = 2
+    DEATH = 3
+    FAILURE = 4
+    EXIT = 5
+    FINAL = 6
+
+
+class Snapshot(NamedTuple):
+    number: int
+    time: int
+    reason: Reason
+    changes: array[int]
+    written: bool
+
+
+def interval_after(seconds: float) -> float:
+    """The time between snapshots widens as a run goes on."""
+    return min(max(seconds / INTERVALS_PER_RUN, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+
+
+class Snapshots:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._ledger = journal, journal.ledger
+        self._rows = Budget(BURST_ROWS, ROWS_PER_SECOND)
+        self._urgent = Budget(16, 1 / 600)
+        self._details = Budget(2, 1 / 14_400)
+        self._unwritten: Sums = {}
+        self._recent: deque[Snapshot] = deque()
+        self._recent_rows = 0
+        self._count = 0
+        self._last_written = -LONGEST_SILENCE
+        self._host = self._highest = 0
+        self._mark_owed = False
+        self._before_recent: Sums = {}  # unwritten, and no longer kept apart
+
+    def at_interval(self) -> None:
+        seconds = self._journal.seconds
+        silence, left = seconds - self._last_written, self._rows.left(seconds)
+        affordable = left > (0 if silence > LONGEST_SILENCE else ROWS_KEPT_FOR_MARKS)
+        if self._mark_owed and left > 0:
+            self._take(Reason.MARK, True)
+        else:
+            self._take(Reason.INTERVAL, affordable and silence >= 0.9 * interval_after(seconds))
+
+    def at_event(self, reason: Reason) -> int | None:
+        """Returns the snapshot's number, or None if there was no budget for one."""
+        left = self._rows.left(self._journal.seconds)
+        if left > (0 if reason is Reason.MARK else ROWS_KEPT_FOR_MARKS):
+            return self._take(reason, True)
+        self._mark_owed |= reason is Reason.MARK
+        return None
+
+    def at_failure(self, reason: Reason) -> int:
+        """Even a job that fails all day stays within the budget, but the end of the run writes its last minutes."""
+        seconds = self._journal.seconds
+        allowed = self._rows.left(seconds) > ROWS_KEPT_FOR_MARKS
+        if not allowed and self._urgent.left(seconds) >= 1:
+            self._urgent.spend(1)
+            allowed = True
+        number = self._take(reason, allowed)
+        if allowed and self._details.left(seconds) >= 1 and self._write_detail():
+            self._details.spend(1)
+        return number
+
+    def at_end(self, failed: bool) -> None:
+        self._take(Reason.FINAL, True)
+        if failed:
+            self._write_detail()
+
+    def before_last_exit(self, reason: Reason) -> int:
+        """For the command itself, which ends only once."""
+        return self._take(reason, True)
+
+    def _take(self, reason: Reason, write: bool) -> int:
+        ledger = self._ledger
+        fall = ledger.peak - ledger.host
+        is_record = ledger.peak > self._highest
+        if fall > 0 and ledger.peak > self._host and (is_record or fall > max(LARGE_FALL, ledger.peak // 4)):
+            affordable = self._rows.left(self._journal.seconds) > (0 if is_record else BURST_ROWS / 2)
+            self._keep(Reason.PEAK, self._journal.next_moment(ledger.peak_time), ledger.take(True), affordable)
+        elif is_record and ledger.peak > 1.02 * self._highest:
+            write = write or self._rows.left(self._journal.seconds) > ROWS_KEPT_FOR_MARKS
+        self._highest, self._host = max(self._highest, ledger.peak), ledger.host
+        return self._keep(reason, self._journal.next_moment(), ledger.take(), write)
+
+    def _keep(self, reason: Reason, time: int, changes: array[int], write: bool) -> int:
+        snapshot = Snapshot(self._count, time, reason, changes, write)
+        self._count += 1
+        if changes:
+            accumulate(self._unwritten, changes)
+        if write:
+            self._write(snapshot)
+        self._recent.append(snapshot)
+        self._recent_rows += len(changes) // COLUMNS + SNAPSHOT_ROWS
+        while self._recent and (time - self._recent[0].time > DETAIL_SECONDS * 1e6 or self._recent_rows > DETAIL_ROWS):
+            self._forget_oldest()
+        return snapshot.number
+
+    def _forget_oldest(self) -> None:
+        oldest = self._recent.popleft()
+        self._recent_rows -= len(oldest.changes) // COLUMNS + SNAPSHOT_ROWS
+        if oldest.written:
+            self._before_recent.clear()
+        elif oldest.changes:
+            accumulate(self._before_recent, oldest.changes)
+
+    def _write(self, snapshot: Snapshot) -> None:
+        self._journal.writer.table("snapshots", array("q", snapshot[:3]))
+        self._journal.writer.table("changes", _table(snapshot.number, self._unwritten))
+        self._rows.spend(len(self._unwritten) + SNAPSHOT_ROWS)
+        self._unwritten.clear()
+        self._last_written = snapshot.time / 1e6
+        self._mark_owed = False
+
+    def _write_detail(self) -> bool:
+        """The stretch carries every change from one written snapshot to another, so that it can replace them."""
+        if all(snapshot.written for snapshot in self._recent):
+            return False
+        rows = _table(self._recent[0].number, self._before_recent)
+        for snapshot in self._recent:
+            self._journal.writer.table("detail_snapshots", array("q", snapshot[:3]))
+            for start in range(0, len(snapshot.changes), COLUMNS):
+                rows.append(snapshot.number)
+                rows.extend(snapshot.changes[start : start + COLUMNS])
+        self._journal.writer.table("detail_changes", rows)
+        while self._recent:
+            self._forget_oldest()
+        return True
+
+
+def _table(snapshot: int, sums: Sums) -> array[int]:
+    rows = array("q")
+    for key in sorted(sums):
+        rows.extend((snapshot, *key, *sums[key]))
+    return rows

@@ -1,0 +1,127 @@
+"""Compares what the hooks said with /proc, and adds the kernel's own figures."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from leaktrace.record.collector.budget import Budget
+from leaktrace.record.collector.descriptors import Examples
+from leaktrace.record.collector.family import Family
+from leaktrace.record.collector.journal import Journal
+from leaktrace.record.collector.process import Process
+from leaktrace.record.collector.segments import Segment, Segments
+from leaktrace.record.kernel import Stat
+
+SMAPS_BURST_SECONDS, SMAPS_SHARE_OF_A_CORE = 0.5, 0.003
+SURVEYS_PER_EXAMPLE = 4
+
+
+class Survey:
+    """`kernel` is the module `leaktrace.record.kernel`, or a stand-in with its names."""
+
+    def __init__(self, journal: Journal, family: Family, segments: Segments, kernel: Any) -> None:
+        self._journal, self._family, self._segments, self._kernel = journal, family, segments, kernel
+        self._probe = kernel.KernelProbe(journal.fact)
+        self._examples = Examples(journal)
+        self._smaps = Budget(SMAPS_BURST_SECONDS, SMAPS_SHARE_OF_A_CORE)
+        self._strangers: set[int] = set()
+        self._probed: dict[int, object] = {}
+        self.machine: dict[str, int] = {}
+
+    def run(self) -> None:
+        now = self._journal.seconds
+        living = {process.pid: process.ring or process for process in self._family.living()}
+        for pid, program in self._probed.items():
+            if living.get(pid) is not program:
+                self._probe.forget(pid)
+        self._probed = living
+        for process in list(self._family.by_pid.values()):
+            stat = self.look_at(process)
+            if stat:
+                self._read(process, stat, now)
+        self._find_untraced()
+        self._segments.check()
+        self._measure_mappings(now)
+        self.read_machine()
+
+    def read_machine(self) -> None:
+        # The newest process is the likeliest to be inside any cgroup or mount that the job has made for itself.
+        newest = max(self._family.living(), key=lambda process: process.number, default=self._family.root)
+        if newest:
+            self.machine = self._probe.read_machine(newest.pid, self._journal.seconds)
+
+    def look_at(self, process: Process) -> Stat | None:
+        """Its status if it is running. Otherwise tells the family."""
+        stat: Stat | None = self._kernel.read_stat(process.pid)
+        if stat is None or process.started_at not in (None, stat.start):
+            self._family.has_ended(process, gone=True)
+        elif stat.zombie:
+            self._family.has_ended(process, stat.exit)
+        else:
+            process.started_at = stat.start
+            return None if process.ended or stat.exiting else stat
+        return None
+
+    def _read(self, process: Process, stat: Stat, now: float) -> None:
+        self._check_program(process, stat)
+        figures = self._probe.read_process(process.pid, now)
+        if figures is None:
+            return
+        if process.ring:
+            # The collector maps the ring too, so half of it is in the process's share.
+            figures["shared"] = max(0, figures["shared"] - process.ring.resident // 2)
+        for resource, value in figures.items():
+            amounts = (0, value) if resource == "maps" else (value, 0)
+            process.book.set(self._journal.account(resource), *amounts)
+        process.charge_parent(figures["anonymous"])
+        process.threads.check(stat.threads, process.pid if process.shares_our_pids else None)
+        if descriptors := self._kernel.open_descriptors(process.pid):
+            process.descriptors.check(descriptors)
+        if process.surveys % SURVEYS_PER_EXAMPLE == 1:
+            self._examples.gather(process)
+        if process.surveys % SURVEYS_PER_EXAMPLE == 0:
+            self._read_limit(process)
+        process.surveys += 1
+
+    def _read_limit(self, process: Process) -> None:
+        limit = self._probe.descriptor_limit(process.pid)
+        if limit is not None and limit != process.descriptor_limit:
+            process.descriptor_limit = limit
+            self._journal.fact("limit", limit="fd", value=limit, process=process.number)
+
+    def _check_program(self, process: Process, stat: Stat) -> None:
+        """An exec that no new ring has followed by the next survey has left the process untraced."""
+        if process.image_changed:
+            self._family.leave_program(process)
+            process.command = self._kernel.read_command(process.pid) or process.command
+            process.tell(command=process.command, forked=False, traced=False)
+        elif process.ring and any(stat.image):
+            process.image_changed = process.image not in (None, stat.image)
+            process.image = stat.image
+
+    def _find_untraced(self) -> None:
+        """Children that have sent no ring between two surveys."""
+        known = self._family.by_pid
+        found = self._kernel.descendants([process.pid for process in self._family.living()])
+        for pid, parent in found.items():
+            if pid not in known and pid in self._strangers and (stat := self._kernel.read_stat(pid)):
+                self._family.add(pid, parent, self._kernel.read_command(pid), forked=stat.forked, traced=False)
+        self._strangers = found.keys() - known.keys()
+
+    def _measure_mappings(self, now: float) -> None:
+        """A segment with neither a name nor a descriptor shows its pages only in the smaps of those who map it."""
+        if self._smaps.left(now) <= 0:
+            return
+        began = time.thread_time()
+        wanted = set(self._segments.unmeasured())
+        for process in {process for segment in wanted for process in segment.holds}:
+            mappings = [mapping for mapping in process.mappings.shared() if mapping.segment in wanted]
+            sizes = self._kernel.resident_bytes(process.pid, [(m.start, m.end - m.start) for m in mappings])
+            resident: dict[Segment, int] = {}
+            for mapping, size in zip(mappings, sizes or []):
+                if mapping.segment:
+                    resident[mapping.segment] = resident.get(mapping.segment, 0) + size
+            for segment, size in resident.items():
+                self._segments.measure(segment, max(segment.allocated, min(size, segment.size)))
+        self._smaps.spend(time.thread_time() - began)
