@@ -45,19 +45,22 @@ class OutOfMemory:
 
 def fatal_failure(recording: Recording, process: int) -> OutOfMemory | None:
     """The failure that ended `process`, which the caller knows to have failed. None if it outlived all of them."""
-    failures = [fact for fact in _of_process(recording, "out_of_memory", process) if not _recovered(recording, fact)]
+    failures = [fact for fact in _failures(recording) if fact["process"] == process and not _recovered(recording, fact)]
     script_ends = _of_process(recording, "script_end", process)
     error = script_ends[-1].get("error") if script_ends else None
     if error:
         failures = [fact for fact in failures if _raised(recording, fact, error, script_ends[-1]["time"])]
     else:
-        failures = [fact for fact in failures if _died_soon_after(recording, fact, _end_of(recording, process))]
+        # A script that reached its end had caught whatever failed before, and chose its own status.
+        since = script_ends[-1]["time"] if script_ends else 0.0
+        end = _end_of(recording, process)
+        failures = [fact for fact in failures if fact["time"] >= since and _died_soon_after(recording, fact, end)]
     return describe(recording, failures[-1]) if failures else None
 
 
 def survived_failures(recording: Recording) -> list[OutOfMemory]:
     """The failures that a pool recovered from or that the job caught, in order of time."""
-    facts = recording.facts_of("out_of_memory")
+    facts = _failures(recording)
     exits = recording.processes.exit
     failed = {fact["process"] for fact in facts if not pd.isna(exits.iat[fact["process"]])}
     fatal = [fatal_failure(recording, process) for process in failed if exits.iat[process] != 0]
@@ -156,13 +159,21 @@ _OWN_LIMITS: dict[str | None, str] = {
 }
 
 
+def _failures(recording: Recording) -> list[Fact]:
+    """A failure that the shim held back arrives at exit, and says how long ago it happened."""
+    facts = recording.facts_of("out_of_memory")
+    return [
+        {**fact, "time": fact["time"] - fact["delay_ms"] / 1000} if fact.get("delay_ms") else fact for fact in facts
+    ]
+
+
 def _of_process(recording: Recording, kind: str, process: int) -> list[Fact]:
     return [fact for fact in recording.facts_of(kind) if fact.get("process") == process]
 
 
 def _recovered(recording: Recording, failure: Fact) -> bool:
     return any(
-        fact["first"] <= failure["number"] <= fact["last"] and fact["time"] >= failure["time"]
+        fact["first"] <= failure["number"] <= fact["last"]
         for fact in _of_process(recording, "memory_recovered", failure["process"])
     )
 

@@ -1,0 +1,118 @@
+#include "hooks/devices/definitions.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+extern LT_HIDDEN const char __ehdr_start[], _end[];
+
+bool lt_in_shim(const void *address) {
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
+}
+
+/* The handle is never closed: a definition that has been remembered must stay loaded. */
+static void *definition_from(const char *path, const char *name) {
+    void *library = path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *found = library ? lt_real_dlsym()(library, name) : NULL;
+    if (found && !lt_in_shim(found))
+        return found;
+    if (library)
+        dlclose(library);
+    dlerror();
+    return NULL;
+}
+
+void *lt_definition_beside(const char *name, uintptr_t address) {
+    int error = errno;
+    lt_thread.muted++;
+    Dl_info module;
+    struct link_map *map;
+    void *found = NULL;
+    if (dladdr1((void *)address, &module, (void **)&map, RTLD_DL_LINKMAP))
+        found = definition_from(map->l_name, name);
+    lt_thread.muted--;
+    errno = error;
+    return found;
+}
+
+void *lt_visible_definition(const char *name, uintptr_t caller) {
+    void *global = lt_next(name);
+    return global ? global : lt_definition_beside(name, caller);
+}
+
+typedef struct {
+    size_t skip;
+    char path[PATH_MAX];
+} module_query;
+
+static int copy_path(struct dl_phdr_info *module, size_t size, void *context) {
+    (void)size;
+    module_query *query = context;
+    if (query->skip--)
+        return 0;
+    snprintf(query->path, sizeof query->path, "%s", module->dlpi_name);
+    return 1;
+}
+
+/* For a caller that does not name the library that it uses, or that was reached by a tail call. One path is copied
+ * at a time, because dlopen inside dl_iterate_phdr would take the loader's two locks in the wrong order. */
+static LT_SLOW void *any_definition(const char *name) {
+    void *found = NULL;
+    module_query query;
+    for (size_t index = 0; !found; index++) {
+        query.skip = index;
+        if (!dl_iterate_phdr(copy_path, &query))
+            break;
+        found = definition_from(query.path, name);
+    }
+    return found;
+}
+
+static void find_extent(uintptr_t address, uintptr_t *start, uintptr_t *size) {
+    Dl_info module;
+    struct link_map *map;
+    *start = address, *size = 1;
+    if (!dladdr1((void *)address, &module, (void **)&map, RTLD_DL_LINKMAP) || memcmp(module.dli_fbase, ELFMAG, SELFMAG))
+        return;
+    const ElfW(Ehdr) *header = module.dli_fbase;
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    /* patchelf moves the program headers away from the first page, where the offset no longer finds them. */
+    if (header->e_phoff + header->e_phnum * sizeof *segments > 4096)
+        return;
+    for (size_t i = 0; i < header->e_phnum; i++)
+        if (segments[i].p_type == PT_LOAD && address - map->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
+            *start = map->l_addr + segments[i].p_vaddr, *size = segments[i].p_memsz;
+}
+
+LT_SLOW void *lt_bind_caller(lt_symbol *symbol, uintptr_t caller) {
+    const lt_caller_binding *first = symbol->callers;
+    void *usual = __atomic_load_n(&first->size, __ATOMIC_ACQUIRE) ? first->definition : NULL;
+    if (usual && __atomic_load_n(&symbol->claimed, __ATOMIC_RELAXED) >= LT_COUNT(symbol->callers))
+        return usual;
+    int error = errno;
+    lt_thread.muted++;
+    void *found = lt_visible_definition(symbol->name, caller);
+    if (!found)
+        found = usual ? usual : any_definition(symbol->name);
+    unsigned slot = found ? __atomic_fetch_add(&symbol->claimed, 1, __ATOMIC_RELAXED) : UINT_MAX;
+    if (slot < LT_COUNT(symbol->callers)) {
+        lt_caller_binding *binding = &symbol->callers[slot];
+        uintptr_t size;
+        lt_definition_beside(symbol->name, (uintptr_t)found); /* keeps its library loaded */
+        binding->definition = found;
+        find_extent(caller, &binding->start, &size);
+        __atomic_store_n(&binding->size, size, __ATOMIC_RELEASE);
+    }
+    lt_thread.muted--;
+    errno = error;
+    return found;
+}
+
+void lt_undefined(const char *name) {
+    dprintf(STDERR_FILENO, "symbol lookup error: undefined symbol: %s\n", name);
+    _exit(127);
+}

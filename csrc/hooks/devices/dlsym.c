@@ -1,0 +1,78 @@
+#include "hooks/devices/dlsym.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "hooks/devices/custom_device.h"
+#include "hooks/devices/definitions.h"
+#include "hooks/devices/runtimes.h"
+
+/* Tools that share a GPU between containers interpose dlsym too, and must still see the job's lookups. */
+static lt_dlsym_type next_dlsym(void) {
+    static lt_dlsym_type cached;
+    lt_dlsym_type next = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+    if (LT_UNLIKELY(!next)) {
+        next = (lt_dlsym_type)lt_next("dlsym");
+        __atomic_store_n(&cached, next = next ? next : lt_real_dlsym(), __ATOMIC_RELAXED);
+    }
+    return next;
+}
+
+bool lt_is_borrowed_name(const char *name) {
+    if (name[0] != '_')
+        return lt_entry_point_named(name);
+    return (!strncmp(name, "_ZN6paddle", 10) || !strncmp(name, "_ZN3c10", 7)) &&
+           lt_in_shim(lt_real_dlsym()(RTLD_DEFAULT, name));
+}
+
+static lt_dlsym_route answer(void *address) {
+    return (lt_dlsym_route){address, NULL};
+}
+
+static lt_dlsym_route pass_on(void) {
+    return (lt_dlsym_route){NULL, next_dlsym()};
+}
+
+/* A lookup that is known to fail, made for the dlerror that it leaves. */
+static lt_dlsym_route undefined(const char *name) {
+    lt_real_dlsym()(RTLD_NEXT, name);
+    return answer(NULL);
+}
+
+static lt_dlsym_route route_borrowed(void *handle, const char *name, uintptr_t caller) {
+    /* Whoever asks for the next definition is a hook too, and the call has passed the shim or will. */
+    if (handle == RTLD_NEXT)
+        return lt_visible_definition(name, caller) ? pass_on() : undefined(name);
+    void *found = next_dlsym()(handle, name);
+    if (!found)
+        return pass_on();
+    if (lt_in_shim(found))
+        found = handle == RTLD_DEFAULT ? lt_visible_definition(name, caller) : lt_next(name);
+    if (!found)
+        return undefined(name);
+    const lt_entry_point *entry = lt_entry_point_named(name);
+    return answer(entry ? lt_wrap_entry_point(entry, found) : found);
+}
+
+/* Other programs have plugins with an InitPlugin, and Paddle's is known by the library that asks for it. */
+static bool is_paddle(uintptr_t caller) {
+    Dl_info module;
+    if (!dladdr((void *)caller, &module) || !module.dli_fname)
+        return false;
+    const char *slash = strrchr(module.dli_fname, '/'), *file = slash ? slash + 1 : module.dli_fname;
+    return strstr(file, "paddle") || !strncmp(file, "libphi", 6) || !strncmp(file, "core_", 5);
+}
+
+lt_dlsym_route lt_route_dlsym(void *handle, const char *name, uintptr_t caller) {
+    bool of_a_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
+    if (of_a_library)
+        lt_unbind_weak_references(handle);
+    if (lt_is_borrowed_name(name))
+        return route_borrowed(handle, name, caller);
+    if (of_a_library && !strcmp(name, "InitPlugin") && is_paddle(caller)) {
+        void *init_plugin = next_dlsym()(handle, name);
+        if (init_plugin)
+            return answer(lt_wrap_plugin(init_plugin));
+    }
+    return pass_on();
+}

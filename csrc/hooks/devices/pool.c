@@ -1,0 +1,61 @@
+#include "hooks/devices/pool.h"
+
+#include "core/blocks.h"
+#include "hooks/devices/occupancy.h"
+#include "stacks/stacks.h"
+
+void lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size) {
+    if (!address || !size || !lt_active())
+        return;
+    lt_device_of(account)->pool = pool;
+    lt_block_add(address, size, account, LT_EXACT, lt_stack_capture());
+    lt_request_met(account, size);
+}
+
+void lt_pool_took_back(enum lt_resource resource, uintptr_t address) {
+    lt_block_remove(address, LT_ACCOUNT(resource, LT_LIVE, 0, 0), LT_MATCH_ANY_DEVICE, NULL);
+}
+
+static void gave_up(lt_guard *guard) {
+    const lt_shortage *shortage = &((lt_pool_request *)guard)->shortage;
+    if (LT_ACCOUNT_RESOURCE(shortage->account) != LT_HEAP)
+        lt_note_shortage(shortage);
+}
+
+uintptr_t lt_pool_call(lt_pool_request *request, lt_function function, const lt_arguments *arguments) {
+    request->guard.thrown = gave_up;
+    request->shortage.free = request->shortage.pool_cache = LT_UNKNOWN;
+    uintptr_t result = lt_call_guarded(&request->guard, function, arguments);
+    if (LT_UNLIKELY(request->shortage.refused)) {
+        request->shortage.pool = NULL;
+        lt_note_shortage(&request->shortage);
+        lt_note_recovery();
+    }
+    return result;
+}
+
+bool lt_pool_takes_refusal(const lt_shortage *refusal) {
+    for (lt_guard *guard = lt_innermost_guard; guard; guard = guard->outer) {
+        if (guard->thrown != gave_up)
+            continue;
+        lt_shortage *shortage = &((lt_pool_request *)guard)->shortage;
+        shortage->account = refusal->account;
+        shortage->call = refusal->call;
+        shortage->free = refusal->free;
+        shortage->refused = true;
+        return true;
+    }
+    return false;
+}
+
+lt_account lt_pool_account(lt_account *memo, uintptr_t address, int index, const char *fallback) {
+    lt_account known = __atomic_load_n(memo, __ATOMIC_RELAXED);
+    if (LT_UNLIKELY(!known)) {
+        if (!lt_chunk_holding(address, &known))
+            known = fallback ? LT_ACCOUNT(LT_DEVICE, LT_LIVE, lt_device_kind(fallback), 0)
+                             : LT_ACCOUNT(LT_PINNED, LT_LIVE, 0, 0);
+        __atomic_store_n(memo, known, __ATOMIC_RELAXED);
+    }
+    unsigned kind = LT_ACCOUNT_DEVICE_KIND(known);
+    return LT_ACCOUNT(LT_ACCOUNT_RESOURCE(known), LT_LIVE, kind, kind ? index : 0);
+}

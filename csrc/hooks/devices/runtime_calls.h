@@ -1,0 +1,21 @@
+/* What a vendor's entry point does, by the shape of its arguments. Each returns the real status, 0 for success. */
+#ifndef LT_RUNTIME_CALLS_H
+#define LT_RUNTIME_CALLS_H
+
+#include "hooks/devices/runtimes.h"
+
+lt_action lt_allocate;           /* (address out, size, ...) */
+lt_action lt_allocate_in_stream; /* the same, while a graph may be being captured */
+lt_action lt_allocate_unless_l3; /* (address out, size, kind) */
+lt_action lt_allocate_rows;      /* (address out, pitch out, width, height, ...) */
+lt_action lt_register;           /* (address, size, ...) */
+lt_action lt_free;               /* (address, ...) */
+
+/* CUDA's own, in cuda.c. */
+lt_action lt_look_up;
+lt_action lt_create_handle, lt_retain_handle, lt_release_handle, lt_map_handle, lt_unmap_handles;
+
+/* Records what became of a request for `size` bytes. */
+void lt_runtime_answered(const lt_binding *binding, lt_account account, int status, uintptr_t address, uint64_t size);
+
+#endif
