@@ -170,6 +170,6 @@ def crowded(path):
             trace.fact("epoch", process=main, number=epoch, source="mark")
             for worker in [trace.process(main) for _ in range(8)]:
                 trace.fact("role", process=worker, role="worker", worker=0)
-                trace.end_process(worker)
+                trace.fact("process", process=worker, end=trace.time, exit=0)
         trace.snapshot(600 * (epoch + 1))
-    return trace.finish()
+    return trace.cut()

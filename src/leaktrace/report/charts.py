@@ -12,17 +12,26 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from leaktrace.analysis.results import Finding, Rounds
 from leaktrace.report.plot import COLOURS, Calendar, draw_panel, style_amounts
 from leaktrace.report.series import Panel, thinned
 
 MOST_BARS = 60
+_SYMBOLS = {"days": "d", "hours": "h", "minutes": "min", "seconds": "s"}
 
 
 def panel_chart(panel: Panel, calendar: Calendar, worrying: bool) -> Markup:
-    return _chart(lambda ax: draw_panel(ax, panel, calendar, worrying), width=6.6, height=2.0)
+    def draw(ax: Axes) -> None:
+        draw_panel(ax, panel, calendar, worrying)
+        _label_times(ax, calendar)
+
+    return _chart(draw, width=6.6, height=2.0)
+
+
+def _label_times(ax: Axes, calendar: Calendar) -> None:
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda time, _: f"{time:g} {_SYMBOLS[calendar.unit]}" if time else ""))
 
 
 def floors_chart(finding: Finding, rounds: Rounds, calendar: Calendar) -> Markup:
@@ -42,6 +51,8 @@ def floors_chart(finding: Finding, rounds: Rounds, calendar: Calendar) -> Markup
             ax.fill_between(line.index, line.to_numpy(), color=COLOURS["bad"], linewidth=0)
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         ax.margins(x=0.01)
+        if finding.per != "epoch":
+            _label_times(ax, calendar)
         style_amounts(ax, finding.resource, float(floors.max()))
 
     return _chart(draw, width=4.2, height=1.9)
@@ -52,7 +63,7 @@ def _chart(draw: Callable[[Axes], None], width: float, height: float) -> Markup:
     output = io.StringIO()
     with matplotlib.style.context(["default", {"svg.fonttype": "none"}]):
         figure = Figure((width, height))
-        left, right, bottom, top = 0.72 / width, 0.14 / width, 0.24 / height, 0.2 / height
+        left, right, bottom, top = 0.72 / width, 0.24 / width, 0.24 / height, 0.2 / height
         draw(figure.add_axes((left, bottom, 1 - left - right, 1 - bottom - top)))
         figure.savefig(
             output, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))

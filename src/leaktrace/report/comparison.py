@@ -78,7 +78,7 @@ class ComparisonView:
             was = units.rate(change.before.growth, change.before.per, change.before.resource)
             card = replace(card, context=f"was {was}")
         elif change.before:
-            card = replace(card, figure="", floors=(), context=f"was {card.figure}")
+            card = replace(card, figure="", floors=(), forecast="", context=f"was {card.figure}")
         return layout.card(card, brief=change.after is None, prefix=(change.status, _STYLES[change.status]))
 
 

@@ -45,7 +45,7 @@ def family(subject: Subject) -> dict[str, list[Branch]]:
         branch = Branch(
             name=group.who,
             depth=depth,
-            command=shorten(visible(members.command.iat[0]), 160),
+            command="" if members.forked.iat[0] else shorten(visible(members.command.iat[0]), 160),
             endings=_endings(members),
             peak=units.size(memory[number].max(initial=0)),
             outline=_outline(pd.Series(memory[number] / memory.max(initial=1), times)),

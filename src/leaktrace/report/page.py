@@ -55,7 +55,7 @@ def page(subject: Subject) -> str:
         jobs=[_job(job) for job in jobs[:MOST_JOBS]],
         duration=units.duration(diagnosis.duration),
         findings=findings,
-        round="epoch" if diagnosis.rounds.per == "epoch" else f"window of time, in {calendar.unit}",
+        round="epoch" if diagnosis.rounds.per == "epoch" else "window of time",
         notices=story.notices[:MOST_NOTICES],
         calendar=calendar,
         phases=calendar.phases if len(calendar.phases) <= 2 * len(PHASE_COLOURS) else {},

@@ -95,6 +95,7 @@ def draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label
         top = max(top, panel.limit.value)
         ax.axhline(panel.limit.value, color=COLOURS["bad"], linestyle="--", linewidth=1, label=panel.limit.name)
     ax.set_xlim(0, calendar.end)
+    ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     style_amounts(ax, panel.resource, top)
     _draw_calendar(ax, calendar, label_epochs)
 

@@ -16,7 +16,8 @@ from leaktrace.report.subject import Subject
 from leaktrace.report.terminal import VERDICT_STYLES, Layout, plain, show
 from leaktrace.report.text import visible
 
-FULL_FINDINGS, BRIEF_FINDINGS, SITES, NOTICES = 2, 2, 3, 4
+# How many of each fit on one screen.
+FINDINGS, FULL_FINDINGS, SITES, NOTICES = 4, 2, 3, 4
 
 
 def print_summary(path: str | os.PathLike[str]) -> str:
@@ -36,13 +37,14 @@ def summary_text(subject: Subject) -> str:
 def summary_lines(subject: Subject, layout: Layout) -> list[Text]:
     story = tell(subject.diagnosis, subject.folder)
     paths = [_nearby(job.path) for job in subject.recording.jobs]
+    in_full = 1 if story.post_mortem else FULL_FINDINGS
     sections = [
         _post_mortem(story, layout),
         _headline(story, paths, layout),
         layout.paragraph(story.caveat, "  "),
         *(
-            layout.card(card, brief=index >= FULL_FINDINGS)
-            for index, card in enumerate(story.findings[: FULL_FINDINGS + BRIEF_FINDINGS])
+            layout.card(card, brief=index >= in_full)
+            for index, card in enumerate(story.findings[: FINDINGS])
         ),
         _growing(story, layout),
         layout.rows(story.levels, indent=2),
@@ -94,7 +96,7 @@ def _notices(story: Story, layout: Layout) -> Iterable[Text]:
 def _rest(story: Story, paths: list[str], layout: Layout) -> Iterable[Text]:
     """Says what did not fit, and where to see it."""
     counts = {
-        "more leak": len(story.findings) - FULL_FINDINGS - BRIEF_FINDINGS,
+        "more leak": len(story.findings) - FINDINGS,
         "more note": len(story.notices) - NOTICES,
     }
     left_out = " and ".join(units.plural(count, noun) for noun, count in counts.items() if count > 0)

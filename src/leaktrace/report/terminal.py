@@ -73,7 +73,7 @@ class Layout:
             yield from lines
 
     def card(self, card: Card, brief: bool = False, prefix: tuple[str, str] = ("", "")) -> Iterable[Text]:
-        """`brief` keeps only where it is and what holds it."""
+        """`brief` keeps only where it is, what holds it and how long is left."""
         marks = [prefix, (card.title, "bold"), (card.figure, "bold red")]
         marks += [(self.sparkline(card.floors), "red"), (card.context, "")]
         yield self.text("  ") + Text("   ").join(self.text(mark) for mark in marks if mark[0])
@@ -83,8 +83,8 @@ class Layout:
         rows = [row for row in card.rows if not row.minor]
         yield from self.paragraph(card.lead, "    ")
         yield from self.rows(rows[:2] if brief else rows, indent=4)
+        yield from self.paragraph(card.forecast, "    ", "bold")
         if not brief:
-            yield from self.paragraph(card.forecast, "    ", "bold")
             yield from self.paragraph(card.advice, "    ")
 
 
