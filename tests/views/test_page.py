@@ -121,9 +121,10 @@ def test_hostile_words_stay_text(visit, hostile, tmp_path):
     (tmp_path / "cell.html").write_text("<meta charset=utf-8>" + graph._repr_html_(), encoding="utf-8")
     for path in (report_of(hostile), tmp_path / "graph.html", tmp_path / "cell.html"):
         frame = visit(path).frames[-1]
+        frame.wait_for_selector(".box.user")
         assert frame.evaluate("[window.hacked, document.images.length, document.scripts.length]") == [None, 0, 2]
         labels = frame.locator(".box.user").all_text_contents()
-        assert all(any(label.startswith(visible(word)) for label in labels) for word in traces.HOSTILE)
+        assert set(labels) == {f"{word} ({word}:7)" for word in map(visible, traces.HOSTILE)}
     findings = visit(report_of(hostile)).locator(".finding dd code").all_text_contents()
     assert set(findings) == set(map(visible, traces.HOSTILE))
 

@@ -17,6 +17,7 @@ from leaktrace.report.subject import Subject
 from leaktrace.report.text import shorten, visible
 
 SINGLE_PROCESSES = 8
+_SIGNALS = {-known.value: known.name for known in signal.Signals}
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,8 @@ def _endings(members: pd.DataFrame) -> str:
 
 
 def _exit_words(status: int) -> str:
-    names = {-known.value: known.name for known in signal.Signals}
     if status < 0:
-        return f"ended by {names.get(status, f'signal {-status}')}"
+        return f"ended by {_SIGNALS.get(status, f'signal {-status}')}"
     return f"exited with {status}" if status else "finished"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from datetime import datetime, timezone
+from functools import partial
 from typing import Any
 
 from leaktrace.analysis.results import Finding, Reconciliation, Site
@@ -12,7 +13,7 @@ from leaktrace.report.cards import Row, site_row
 from leaktrace.report.charts import floors_chart, panel_chart
 from leaktrace.report.family import family
 from leaktrace.report.flame.graph import all_layers
-from leaktrace.report.flame.payload import payload
+from leaktrace.report.flame.payload import MOST_BYTES, payload
 from leaktrace.report.flame.weights import Weights
 from leaktrace.report.markup import render
 from leaktrace.report.plot import PHASE_COLOURS, Calendar, limit_is_near
@@ -48,7 +49,8 @@ def page(subject: Subject) -> str:
         }
         for index, (card, finding) in enumerate(zip(story.findings[:MOST_FINDINGS], diagnosis.findings))
     ]
-    return render(
+    fill = partial(
+        render,
         "report.html",
         title=f"leaktrace: {story.post_mortem.title if story.post_mortem else story.answer}",
         story=story,
@@ -63,8 +65,9 @@ def page(subject: Subject) -> str:
         more_panels=max(0, len(panels) - MOST_PANELS),
         reconciliation=diagnosis.reconciliation and _reconciliation(diagnosis.reconciliation),
         family=family(subject),
-        flame=payload(subject, layers) if layers else None,
     )
+    rest = fill(flame=None)
+    return fill(flame=payload(subject, layers, room=MOST_BYTES - len(rest.encode()))) if layers else rest
 
 
 def _job(job: Job) -> dict[str, str]:

@@ -30,7 +30,7 @@ COLOURS = {
 }
 PHASE_COLOURS = ("phase-0", "phase-1", "phase-2")
 PHASE_OPACITY = 0.22
-MOST_SPANS, MOST_EPOCH_LINES, BINS = 300, 60, 400
+MOST_SPANS, MOST_EPOCH_LINES, BINS = 300, 60, 300
 _TIME_SCALES = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -42,7 +42,7 @@ class Calendar:
     seconds: int
     end: float
     epochs: dict[int, float]  # the start of each
-    phases: dict[str, tuple[str, list[tuple[float, float]]]]  # a colour, and starts and lengths; training is unshaded
+    phases: dict[str, tuple[str, list[tuple[float, float]]]]  # a colour, and starts and ends; training is unshaded
 
     @classmethod
     def of(cls, subject: Subject) -> Calendar:
@@ -58,7 +58,7 @@ class Calendar:
         phases = {
             shorten(visible(phase), 40): (
                 PHASE_COLOURS[index % len(PHASE_COLOURS)],
-                list(zip(spans.start, spans.end - spans.start)),
+                list(zip(spans.start, spans.end)),
             )
             for index, (phase, spans) in enumerate(shaded.groupby("phase", sort=False))
         }
@@ -89,6 +89,7 @@ def draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label
     for (name, line), colour in zip(panel.lines.items(), ("bad" if worrying else "line", "second")):
         line = thinned(line, BINS)
         style: dict[str, Any] = {"color": COLOURS[colour], "linewidth": 1.0 if colour == "second" else 1.5}
+        style["zorder"] = 2 if colour == "second" else 3
         ax.step(line.index / calendar.seconds, line.to_numpy(), where="post", label=name, **style)
     top = panel.peak
     if panel.limit and limit_is_near(panel):
@@ -122,7 +123,9 @@ def style_amounts(ax: Axes, resource: str, top: float) -> None:
 def _draw_calendar(ax: Axes, calendar: Calendar, label_epochs: bool) -> None:
     full_height = ax.get_xaxis_transform()
     for colour, spans in calendar.phases.values():
-        ax.broken_barh(spans, (0, 1), transform=full_height, facecolor=COLOURS[colour], alpha=PHASE_OPACITY, zorder=0)
+        # One outline for all the spans, which in SVG is a fifth of the size of a rectangle for each.
+        times, heights = np.repeat(spans, 2), np.tile([0, 1, 1, 0], len(spans))
+        ax.fill(times, heights, transform=full_height, facecolor=COLOURS[colour], alpha=PHASE_OPACITY, zorder=0)
     if not calendar.epochs:
         return
     round_numbers = MaxNLocator(8, steps=[1, 2, 5, 10], integer=True).tick_values(0, max(1, *calendar.epochs))

@@ -16,7 +16,7 @@ from leaktrace.report.groups import Group, group_processes
 from leaktrace.report.subject import Subject
 from leaktrace.report.text import shorten, visible
 
-MOST_BYTES = 1_600_000
+MOST_BYTES = 2_600_000  # of a whole page, leaving a margin below 3 MB
 MOST_NODES = 40_000
 SINGLE_PROCESSES = 32
 
@@ -31,7 +31,7 @@ class Layer:
     rows: pd.DataFrame
 
 
-def payload(subject: Subject, layers: list[Layer], all_frames: bool = False) -> dict[str, Any]:
+def payload(subject: Subject, layers: list[Layer], all_frames: bool = False, room: int = MOST_BYTES) -> dict[str, Any]:
     """If all does not fit, the narrowest boxes are merged into their parents, so no box that stays loses width."""
     groups, group_of = group_processes(subject.recording, SINGLE_PROCESSES)
     tree = Tree(subject.recording, all_frames)
@@ -49,9 +49,9 @@ def payload(subject: Subject, layers: list[Layer], all_frames: bool = False) -> 
             "pruned": count < len(widest_first),
         }
         size = _size(data)
-        if size <= MOST_BYTES or count == 1:
+        if size <= room or count == 1:
             return data
-        count = max(1, int(count * min(0.9, MOST_BYTES / size)))
+        count = max(1, int(count * min(0.9, room / size)))
 
 
 def _size(data: dict[str, Any]) -> int:
