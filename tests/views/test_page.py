@@ -123,7 +123,7 @@ def test_hostile_words_stay_text(visit, hostile, tmp_path):
         frame = visit(path).frames[-1]
         frame.wait_for_selector(".box.user")
         assert frame.evaluate("[window.hacked, document.images.length, document.scripts.length]") == [None, 0, 2]
-        labels = frame.locator(".box.user").all_text_contents()
+        labels = frame.locator(".box.user, .box.library").all_text_contents()
         assert set(labels) == {f"{word} ({word}:7)" for word in map(visible, traces.HOSTILE)}
     findings = visit(report_of(hostile)).locator(".finding dd code").all_text_contents()
     assert set(findings) == set(map(visible, traces.HOSTILE))

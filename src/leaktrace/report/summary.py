@@ -42,10 +42,7 @@ def summary_lines(subject: Subject, layout: Layout) -> list[Text]:
         _post_mortem(story, layout),
         _headline(story, paths, layout),
         layout.paragraph(story.caveat, "  "),
-        *(
-            layout.card(card, brief=index >= in_full)
-            for index, card in enumerate(story.findings[: FINDINGS])
-        ),
+        *(layout.card(card, brief=index >= in_full) for index, card in enumerate(story.findings[:FINDINGS])),
         _growing(story, layout),
         layout.rows(story.levels, indent=2),
         _notices(story, layout),
