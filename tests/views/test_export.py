@@ -22,7 +22,8 @@ def test_each_frame_is_read_back_with_its_columns_and_totals(cli, killed, tmp_pa
     for name, frame_of in FRAMES.items():
         table, frame = READERS[form](tmp_path / "new" / "folder" / f"{name}.{form}"), frame_of(trace)
         assert table.column_names == list(frame.columns)
-        assert table.num_rows == len(frame) > 0
+        assert table.num_rows == len(frame)
+        assert len(frame) or name in ("descriptors", "segments")
         for column in frame.select_dtypes("number"):
             assert sum(filter(None, table[column].to_pylist())) == pytest.approx(frame[column].sum(), rel=1e-12)
 

@@ -68,13 +68,16 @@ def test_the_traced_kernel_shows_what_a_cell_left_behind(cli, execute, tmp_path)
         "%%leaktrace\nscratch = bytes(70 << 20)\nkept = bytes(30 << 20)\nlog = open('/dev/null')\ndel scratch\n6 * 7",
         "%%leaktrace\nawait asyncio.sleep(0)\nlen(bytes(90 << 20))",
         "'pandas' in sys.modules",
+        "import leaktrace\nwith leaktrace.phase('train'): first = bytes(20 << 20)",
+        "%%leaktrace\nwith leaktrace.phase('train'): second = bytes(9 << 20)",
     ]
-    (_, left, clean, loaded_pandas), _ = execute(sources, "leaktrace")
+    (_, left, clean, loaded_pandas, _, inner), _ = execute(sources, "leaktrace")
     assert left.startswith("42")
     assert float(re.search(r"cell 2 left behind heap ([\d.]+) MiB", left)[1]) == pytest.approx(30, abs=3)
     assert re.search(r"heap 30\.0 MiB +cells/2\.py:3 +kept = bytes\(30 << 20\)", left)
     assert re.search(r"1 descriptor +cells/2\.py:4", left)
     assert "cell 3 left behind nothing" in clean
+    assert re.findall(r"heap (9|20)\.0 MiB +cells", inner) == ["9"]
     assert loaded_pandas == "False"
     (trace,) = (tmp_path / "notebooks").glob("*.ltrace")
     assert {"cell 1", "cell 2", "cell 3"} <= set(leaktrace.open(trace).epochs.phase)

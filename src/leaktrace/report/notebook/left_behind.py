@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 from rich.text import Text
 
@@ -54,10 +55,15 @@ def _wait_for_end(follower: Follower, phase: str) -> tuple[Recording, Fact]:
 
 def _sites(recording: Recording, end: Fact) -> pd.DataFrame:
     """What was allocated in the phase and outlived it: account, stack (one of the site's), resource and amount."""
-    accounts = [account for name in TRACED_RESOURCES for account in levels.accounts_in_use(recording, name)]
+    wanted = np.concatenate([levels.accounts_in_use(recording, name) for name in TRACED_RESOURCES])
     snapshot = end.get("snapshot") or int(recording.snapshots.time.searchsorted(end["time"]))
-    rows = levels.live_at(recording, snapshot, pd.array(accounts, "int64").to_numpy())
-    rows = rows[rows.label == end["label"]]
+    rows = levels.live_at(recording, snapshot, wanted)
+    began, labels = _span(recording, end)
+    # An inner phase such as `train` may have allocated in earlier cells too.
+    earlier = levels.live_at(recording, recording.snapshot_at(began), wanted)
+    earlier = earlier[earlier.label != end["label"]]
+    rows = pd.concat([rows, earlier.assign(bytes=-earlier["bytes"], count=-earlier["count"])])
+    rows = rows[rows.label.isin(labels)]
     rows = rows.assign(site=recording.stacks.site.to_numpy()[rows["stack"]])
     sites = rows.groupby(["account", "site"], as_index=False).agg({"stack": "first", "bytes": "sum", "count": "sum"})
     sites["resource"] = recording.accounts.resource.to_numpy()[sites.account]
@@ -67,6 +73,13 @@ def _sites(recording: Recording, end: Fact) -> pd.DataFrame:
     if sites.amount[sites.resource == "heap"].sum() < _least_heap(recording):
         sites = sites[sites.resource != "heap"]
     return sites.sort_values(["counted", "amount"], ascending=[True, False])
+
+
+def _span(recording: Recording, end: Fact) -> tuple[float, list[int]]:
+    """When the cell began; and its own label, with those of the phases that were marked inside it."""
+    starts = [fact for fact in recording.facts_of("phase_start") if fact["process"] == end["process"]]
+    began = min((fact["time"] for fact in starts if fact["label"] == end["label"]), default=end["time"])
+    return began, [end["label"], *(fact["label"] for fact in starts if began <= fact["time"] <= end["time"])]
 
 
 def _least_heap(recording: Recording) -> int:
