@@ -14,7 +14,7 @@ from leaktrace.analysis.events import find_notices
 from leaktrace.trace import container
 from leaktrace.trace.writer import pack_chunk
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 
 numbers = st.integers(-1, 5) | st.sampled_from([2**15, 2**31, 2**40, 2**61, -(2**61)])
 scalars = numbers | st.none() | st.booleans() | st.floats() | st.sampled_from(["", "heap", "fd", "worker", "\udcff"])

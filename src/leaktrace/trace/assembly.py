@@ -138,8 +138,9 @@ class _Part:
             fact["snapshot"] = int(self.new_snapshots[row]) if is_known else None
         if fact.get("snapshot", 0) is None:
             del fact["snapshot"]
-        if fact["kind"] == "holders":
-            fact["holders"] = with_nested_stacks(fact["holders"], self.stacks.one)
+        if fact["kind"] == "holder":
+            lists = {key: value for key, value in fact.items() if type(value) is list}
+            fact.update(with_nested_stacks(lists, self.stacks.one))
         if fact["kind"] == "left_behind":
             fact["segments"] = [
                 [name, size, self.processes.one(creator), self.stacks.one(stack)]
@@ -173,7 +174,7 @@ def _mentioned(file: Contents) -> tuple[set[int], set[int]]:
     """The processes and the stacks that facts speak of."""
     processes: set[Any] = set(file.mentioned_processes)
     stacks: set[Any] = set(file.mentioned_stacks)
-    stacks.update(nested_stacks(file.facts.get("holders")))
+    stacks.update(nested_stacks(file.facts.get("holder")))
     for fact in file.facts.get("left_behind", ()):
         processes.update(segment[2] for segment in fact["segments"])
         stacks.update(segment[3] for segment in fact["segments"])

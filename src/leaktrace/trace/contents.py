@@ -21,7 +21,7 @@ _CHANGES = ("changes", "detail_changes")
 _DETAIL = ("detail_snapshots", "detail_changes")
 _DELTA_CODED = ("snapshots", "changes", *_DETAIL)
 # Once snapshots have stopped, these would describe rounds with nothing in them.
-_NEED_SNAPSHOTS = frozenset({"pass_start", "pass_trains", "pass_end", "epoch", "phase_start", "phase_end", "holders"})
+_NEED_SNAPSHOTS = frozenset({"pass_start", "pass_trains", "pass_end", "epoch", "phase_start", "phase_end", "holder"})
 _FOLDED_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})
 _CHUNKS_PER_REPORT = 2000
 _TOTALS_COLUMNS = len(container.TABLES["totals"])

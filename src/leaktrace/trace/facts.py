@@ -97,7 +97,10 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "epoch": {"process": _integer, "number": _count},
     "phase_start": _PHASE,
     "phase_end": _PHASE,
-    "holders": {"process": _integer, "holders": _list_of(_mapping)},
+    "holder": {
+        **{"process": _integer, "path": _text, "seconds": _seconds, "gained": _seconds, "examined": _integer},
+        **dict.fromkeys(("blocks", "segments", "opened"), _maybe(_list_of(_mapping))),
+    },
     "out_of_memory": {
         **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),
         **{"process": _integer, "number": _integer, "requested": _size, "resource": _text, "call": _text},
