@@ -2,6 +2,7 @@
 """False alarms and the smallest leaks found, on seeded simulated series. Prints the tables of docs/verdict.md."""
 
 import argparse
+import itertools
 import sys
 from pathlib import Path
 
@@ -11,18 +12,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support import simulated_floors as simulated  # noqa: E402
 
 EPOCHS = (12, 100)
+LARGE_SITES = (25, 200)
 
 
 def false_alarms(rng, runs, sites):
-    print(f"| Epochs | Runs of {sites} healthy sites | `leak` | `too short` |\n|---|---|---|---|")
-    for epochs in EPOCHS:
+    print("| Epochs | Sites over 4 MiB | `leak` | `too short` |\n|---|---|---|---|")
+    for large, epochs in itertools.product(LARGE_SITES, EPOCHS):
         alarms = doubts = 0
         for _ in range(runs):
-            rises = simulated.judge(*simulated.healthy_run(rng, epochs, sites)).values()
+            rises = simulated.judge(*simulated.healthy_run(rng, epochs, sites, large)).values()
             alarm = any(rise.certain for rise in rises)
             alarms += alarm
             doubts += bool(rises) and not alarm
-        print(f"| {epochs} | {runs} | {alarms / runs:.1%} | {doubts / runs:.1%} |", flush=True)
+        print(f"| {epochs} | {large} | {alarms / runs:.1%} | {doubts / runs:.1%} |", flush=True)
 
 
 def smallest_found(rng, shape, epochs, small_blocks):

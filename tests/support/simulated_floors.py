@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from statistics import NormalDist
+
 import numpy as np
 
 from leaktrace.analysis import trend
@@ -9,6 +12,7 @@ from leaktrace.analysis import trend
 MIB = 1 << 20
 SAMPLE_BYTES = 256 << 10
 LEAST = 4 * MIB
+SKEW = 2.8
 
 
 def _column(values):
@@ -72,11 +76,12 @@ def measured(rng, true_floors, small_blocks, turnover=0.0):
     return np.where(small, floors, np.maximum(true_floors, 0)), variances * small
 
 
-def healthy_run(rng, rounds, sites):
-    """Sites of every healthy shape, with sizes as skewed as a real job's: a few in a hundred hold over 4 MiB."""
+def healthy_run(rng, rounds, sites, large=25):
+    """Sites of every healthy shape, with sizes skewed as a real job's are: about `large` of them hold over 4 MiB."""
     t = np.arange(rounds)
     shapes = np.concatenate([shape(rng, sites // len(HEALTHY), t) for shape in HEALTHY])
-    sizes = rng.lognormal(np.log(32 << 10), 2.8, len(shapes)).clip(max=4 << 30)
+    median = LEAST / math.exp(SKEW * NormalDist().inv_cdf(1 - large / sites))
+    sizes = rng.lognormal(math.log(median), SKEW, len(shapes)).clip(max=4 << 30)
     turnover = rng.choice([0.0, 0.1, 1.0], len(shapes))
     return measured(rng, shapes * _column(sizes), rng.random(len(shapes)) < 0.5, turnover)
 

@@ -18,7 +18,8 @@ def steady_levels(recording: Recording, plan: Plan, sums: Sums, findings: tuple[
     """The last floor of each resource that is no part of a finding."""
     if not len(plan):
         return ()
-    growing = {(one.resource, one.device) for finding in findings for one in (finding, *finding.parts)}
+    growing = {(finding.resource, finding.device) for finding in findings}
+    growing |= {(part.resource, part.device) for finding in findings for part in finding.parts}
     floors = {key: plan.floors_of(levels)[-1] for key, levels in _in_use(recording, sums).items() if key not in growing}
     return tuple(Level(*key, float(floor), float(plan.edges[-2])) for key, floor in floors.items() if floor > 0)
 

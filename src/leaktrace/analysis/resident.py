@@ -131,7 +131,9 @@ class Resident:
         accounts = self._sites.recording.accounts
         found: list[Residue | None] = []
         for device, pair in accounts[accounts.resource == "device"].groupby("device"):
-            live, reserved = (self._sums.of_accounts(pair.index[pair.level == name]) for name in ("live", "reserved"))
+            live, reserved = (
+                self._sums.of_accounts(pair.account[pair.level == name].to_numpy()) for name in ("live", "reserved")
+            )
             idle = self._plan.floors_of(reserved) - self._plan.floors_of(live)
             series = trend.Series(idle, np.zeros(len(idle)), self._plan.positions)
             rise = trend.find_rise(series, max(_LEAST_BYTES, _LEAST_SHARE * reserved.max())) if live.any() else None

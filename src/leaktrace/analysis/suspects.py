@@ -66,7 +66,7 @@ class Suspects:
 
     def rising(self) -> list[Suspect]:
         """The sites that pass the leak test alone, or may do so in a longer run."""
-        rises = {}
+        rises: dict[int, trend.Rise] = {}
         for row in self._largest_first(self.judged & trend.may_rise(self._sites.floors, self._least)):
             rise = trend.find_rise(self._sites.series(row), self._least[row])
             if rise is not None and len(rises) < _MOST_SUSPECTS:
@@ -120,7 +120,7 @@ class Suspects:
             gain=float(self._sites.floors[row, -1] - self._sites.floors[row, first]),
             shares=shares,
             phase=None if phase is None else str(phase),
-            code=self._code.read(int(shares.groupby("stack").gain.sum().idxmax())),
+            code=self._code.read(majority(shares, shares["stack"].to_numpy(), needed=0)),
             holder=self.holder_of(resource, shares, first),
         )
 

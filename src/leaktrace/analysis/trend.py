@@ -14,6 +14,7 @@ import numpy as np
 FEWEST_ROUNDS = 6
 
 _SIGMAS = 4.0  # of sampling error, that the whole rise must exceed
+_SIGMAS_IF_IT_FALLS = 5.0
 _FALLS = 3.0  # times the deepest fall, likewise
 _FEWEST_MERGED = 8  # rounds that must remain when neighbours are merged
 _FEW_ROUNDS = 30  # up to here two steps can be all that a recurring leak has had time to show
@@ -152,7 +153,8 @@ def _test_from(series: Series, start: int, least: float, unmerged_fall: float) -
     # One step proves nothing, however large, and in a long run neither do two.
     rises = _capped(steps, 1 if rounds <= _FEW_ROUNDS else 2)
     error = math.sqrt(series.variances[start] + series.variances[-1])
-    if steps.sum() < least or rises.sum() <= max(least / 2, _FALLS * fall, _SIGMAS * error):
+    sigmas = _SIGMAS_IF_IT_FALLS if unmerged_fall else _SIGMAS
+    if steps.sum() < least or rises.sum() <= max(least / 2, _FALLS * fall, sigmas * error):
         return None
     mean_rise = rises.mean()
     rising = np.flatnonzero(rises > max(mean_rise / 4, min(fall, rises.max()) / 2))
@@ -162,10 +164,10 @@ def _test_from(series: Series, start: int, least: float, unmerged_fall: float) -
     if not ending.rises(fall, max(fall, unmerged_fall)) or quiet > max(pause + 1, rounds // 4):
         return None
     if _is_two_steps(rises):
-        return _judge_two_steps(steps, start, rounds)
+        return _judge_two_steps(steps, start, rounds) if rises.max() > _FALLS * fall else None
     brief = _spread(rises) < min(max(3, rounds // 4), 12)
     stalled = quiet > max(pause, rounds // 7) and fall < mean_rise
-    if brief or stalled or not ending.keeps_pace(_age(series, start + onset)):
+    if brief or stalled or not ending.keeps_pace(_age(series, start + onset), _began_faster(series, start + onset)):
         return Rise(False, start + onset) if ending.gain >= least and not (brief and quiet) else None
     return Rise(True, start + onset)
 
@@ -175,6 +177,7 @@ class _Ending:
     """The last part of a rise, against the part before it."""
 
     gain: float
+    new_high: float  # how far the last floor is above all those before this part
     width: float
     earlier_gain: float
     earlier_width: float
@@ -187,6 +190,7 @@ class _Ending:
         positions, variances = series.positions, series.variances
         return cls(
             gain=float(rises[cut:].sum()),
+            new_high=float(series.floors[-1] - series.floors[: cut + 1].max()),
             width=float(positions[-1] - positions[cut]),
             earlier_gain=float(rises[:cut].sum()),
             earlier_width=float(positions[cut] - positions[0]),
@@ -196,15 +200,16 @@ class _Ending:
 
     def rises(self, fall: float, unmerged_fall: float) -> bool:
         """Blocks that are replaced are sampled afresh, and only a series' falls tell that this goes on."""
-        resampling = min(3 * self.replaced_error, 4 * unmerged_fall)
-        return self.gain > max(1.5 * fall, resampling, 9 * self.unit_variance)
+        resampling = min(3 * self.replaced_error, 6 * unmerged_fall)
+        return self.new_high > fall and self.gain > max(1.5 * fall, resampling, 9 * self.unit_variance)
 
-    def keeps_pace(self, age: float) -> bool:
+    def keeps_pace(self, age: float, began_faster: bool) -> bool:
         """Whether the rate may be as steady as a leak's, and is surely steadier than a warm-up's."""
         if not self.earlier_width:
             return True
         lapse = (self.width + self.earlier_width) / 2 / age
-        return self._lead(math.exp(-_LEAK_DECAY * lapse), -2.0) and self._lead(math.exp(-_WARM_UP_DECAY * lapse), 2.5)
+        like_a_leak = self._lead(math.exp(-_LEAK_DECAY * lapse), -2.0)
+        return like_a_leak and self._lead(math.exp(-_WARM_UP_DECAY * lapse), 4.5 if began_faster else 2.5)
 
     def _lead(self, share: float, sigmas: float) -> bool:
         """Whether the gain is `sigmas` errors above what `share` of the earlier rate would have added."""
@@ -220,6 +225,13 @@ def _age(series: Series, first_round: int) -> float:
         first_round > _settled(len(series.floors)) and before < (series.floors[-1] - series.floors[first_round]) / 5
     )
     return float(series.positions[-1] - series.positions[first_round if began_late else 0])
+
+
+def _began_faster(series: Series, first_round: int) -> bool:
+    """Whether the site grew much faster before `first_round`, so that what follows may be the tail of that."""
+    before, since = np.diff(series.floors[[0, first_round, -1]])
+    time_before, time_since = np.diff(series.positions[[0, first_round, -1]])
+    return bool(before * time_since > 2 * since * time_before)
 
 
 def _is_two_steps(rises: np.ndarray) -> bool:
