@@ -77,7 +77,7 @@ def test_the_sampling_variance_is_that_of_drawn_samples(block):
 
 @pytest.mark.parametrize("rounds", [8, 12, 40])
 def test_the_rate_of_a_noisy_series_is_scipys(rounds):
-    noisy = series(np.arange(rounds) + 5 * (np.arange(rounds) % 2))
+    noisy = series(np.arange(rounds) + rounds / 2 * (np.arange(rounds) % 2))
     line = stats.linregress(noisy.positions, noisy.floors)
     rate = trend.fit_rate(noisy, 0)
     assert rate.growth == pytest.approx(line.slope)

@@ -11,6 +11,7 @@ import pandas as pd
 from leaktrace.analysis import trend
 from leaktrace.analysis.code import Code, CodeReader
 from leaktrace.analysis.epochs import Schedule
+from leaktrace.analysis.holders import Holders
 from leaktrace.analysis.results import COUNTED, Holder, Site
 from leaktrace.analysis.site_floors import SiteFloors
 
@@ -59,7 +60,7 @@ class Suspects:
     def __init__(self, sites: SiteFloors, schedule: Schedule) -> None:
         self._sites, self._schedule = sites, schedule
         self._code = CodeReader(sites.recording)
-        self._holders: Any = None
+        self._holders: Holders | None = None
         self._least = np.where(sites.table.resource.isin(COUNTED), LEAST_COUNT, LEAST_BYTES)
         self._gains = trend.lasting_gain(sites.floors)
         self.judged = judged_rows(sites.table)
@@ -89,10 +90,6 @@ class Suspects:
 
     def holder_of(self, resource: str, shares: pd.DataFrame, first_round: int) -> Holder | None:
         edges = self._sites.plan.edges
-        try:
-            from leaktrace.analysis.holders import Holders
-        except ImportError:
-            return None
         self._holders = self._holders or Holders(self._sites.recording)
         rates = shares.groupby("stack").gain.sum() / (edges[-2] - edges[first_round])
         return self._holders.find(

@@ -15,6 +15,7 @@ FEWEST_ROUNDS = 6
 
 _SIGMAS = 4.0  # of sampling error, that the whole rise must exceed
 _SIGMAS_IF_IT_FALLS = 5.0
+_SAMPLES_TO_FIND = 56  # after warm-up, for a steady leak to pass nine times in ten, as simulated
 _FALLS = 3.0  # times the deepest fall, likewise
 _FEWEST_MERGED = 8  # rounds that must remain when neighbours are merged
 _FEW_ROUNDS = 30  # up to here two steps can be all that a recurring leak has had time to show
@@ -118,14 +119,13 @@ def fit_rate(series: Series, first_round: int) -> Rate:
 def smallest_rate(positions: np.ndarray, least: float, sample_bytes: int) -> float:
     """The least steady growth of small blocks, at a site of its own, that the test finds nine times in ten."""
     start = warm_up_rounds(len(positions))
-    span, before = positions[-1] - positions[start], positions[start] - positions[0]
-    needed = max(least, _SIGMAS**2 * sample_bytes * (1 + 2 * before / span))
-    return float((needed + 4 * math.sqrt(needed * sample_bytes)) / span)
+    span = positions[-1] - positions[start]
+    return float(max(least + 3 * math.sqrt(least * sample_bytes), _SAMPLES_TO_FIND * sample_bytes) / span)
 
 
 def _settled(rounds: int) -> int:
     """The round from which a fall always counts as noise. An earlier one may be the end of set-up."""
-    return min(max(2, rounds // 6), rounds - 1)
+    return min(max(1, rounds // 7), rounds - 1)
 
 
 def _views(floors: np.ndarray) -> list[np.ndarray]:
@@ -142,7 +142,7 @@ def _views(floors: np.ndarray) -> list[np.ndarray]:
 
 def _starts(rounds: int) -> list[int]:
     """Where warm-up may have ended. The later ones uncover a leak at a site that first filled a cache."""
-    starts = {warm_up_rounds(rounds), _settled(rounds), rounds // 3, rounds // 2}
+    starts = {warm_up_rounds(rounds), _settled(rounds) + 1, rounds // 3, rounds // 2}
     return sorted(start for start in starts if rounds - start >= FEWEST_ROUNDS or start == warm_up_rounds(rounds))
 
 
@@ -161,7 +161,7 @@ def _test_from(series: Series, start: int, least: float, unmerged_fall: float) -
     pause, quiet = int(np.diff(rising).max(initial=1)), len(rises) - 1 - rising[-1]
     onset = max(0, int(rising[0]) - pause + 1)
     ending = _Ending.of(series.take(slice(start + onset, None)), _without_outlier(steps)[onset:], pause)
-    if not ending.rises(fall, max(fall, unmerged_fall)) or quiet > max(pause + 1, rounds // 4):
+    if not ending.rises(fall, max(fall, unmerged_fall)) or quiet > max(pause + 1, rounds // 5):
         return None
     if _is_two_steps(rises):
         return _judge_two_steps(steps, start, rounds) if rises.max() > _FALLS * fall else None
@@ -200,7 +200,7 @@ class _Ending:
 
     def rises(self, fall: float, unmerged_fall: float) -> bool:
         """Blocks that are replaced are sampled afresh, and only a series' falls tell that this goes on."""
-        resampling = min(3 * self.replaced_error, 6 * unmerged_fall)
+        resampling = min(3.5 * self.replaced_error, 8 * unmerged_fall)
         return self.new_high > fall and self.gain > max(1.5 * fall, resampling, 9 * self.unit_variance)
 
     def keeps_pace(self, age: float, began_faster: bool) -> bool:
@@ -231,7 +231,7 @@ def _began_faster(series: Series, first_round: int) -> bool:
     """Whether the site grew much faster before `first_round`, so that what follows may be the tail of that."""
     before, since = np.diff(series.floors[[0, first_round, -1]])
     time_before, time_since = np.diff(series.positions[[0, first_round, -1]])
-    return bool(before * time_since > 2 * since * time_before)
+    return bool(before * time_since > 1.6 * since * time_before)
 
 
 def _is_two_steps(rises: np.ndarray) -> bool:
@@ -254,8 +254,8 @@ def _capped(steps: np.ndarray, how_many: int) -> np.ndarray:
 
 
 def _spread(rises: np.ndarray) -> int:
-    """Over how many rounds the middle nine tenths of a rise came."""
-    first, last = np.searchsorted(np.cumsum(rises), np.array([0.05, 0.95]) * rises.sum())
+    """Over how many rounds the middle four fifths of a rise came."""
+    first, last = np.searchsorted(np.cumsum(rises), np.array([0.1, 0.9]) * rises.sum())
     return int(last - first + 1)
 
 
