@@ -7,7 +7,8 @@
 #include "stacks/memory.h"
 
 /* What one program may add to the trace. The notices below and docs/stacks.md repeat these. */
-#define MOST_FUNCTIONS 50000
+#define MOST_OWNERS_FROM_FILES 50000
+#define MOST_GENERATED_FUNCTIONS 10000
 #define MOST_FULL_STACKS 150000
 #define MOST_PYTHON_STACKS 200000
 #define MOST_STACKS 220000
@@ -20,7 +21,7 @@
 
 /* An open-addressed set: some bits of a key choose the slot, and 32 others are kept in it. */
 static uint32_t sent[SENT_SLOTS];
-static uint32_t functions_sent, stacks_sent;
+static uint32_t stacks_sent;
 
 static uint32_t *slot_of(uint64_t key, size_t step) {
     return &sent[((key >> 4) + step) % SENT_SLOTS];
@@ -82,20 +83,36 @@ uint64_t lt_placeholder(const char *name) {
     return key;
 }
 
+typedef struct {
+    uint32_t sent, most;
+    const char *message;
+    bool told;
+} allowance;
+
+/* Code that is compiled without end, under names such as <string>, must not crowd out the code in files. */
+static allowance *allowance_for(const char *file) {
+    static allowance generated = {
+        .most = MOST_GENERATED_FUNCTIONS,
+        .message =
+            "A process allocated in over 10,000 functions that it generated. Later ones appear as <unnamed code>."};
+    static allowance from_files = {
+        .most = MOST_OWNERS_FROM_FILES,
+        .message = "A process allocated in over 50,000 functions and libraries. Later ones appear as <unnamed code>."};
+    return file[0] == '<' ? &generated : &from_files;
+}
+
 bool lt_define_owner(enum lt_language language, const char *text, size_t size, uint64_t *key) {
-    static bool told;
     *key = owner_key(language, text, size);
     if (was_sent(*key))
         return true;
-    if (__atomic_load_n(&functions_sent, __ATOMIC_RELAXED) >= MOST_FUNCTIONS) {
-        lt_stacks_notice(&told, "full table",
-                         "A process allocated in more than 50,000 different functions and libraries. "
-                         "Later ones appear as <unnamed code>.");
+    allowance *allowed = allowance_for(text);
+    if (__atomic_load_n(&allowed->sent, __ATOMIC_RELAXED) >= allowed->most) {
+        lt_stacks_notice(&allowed->told, "full table", allowed->message);
         return define_placeholder("<unnamed code>", key);
     }
     if (!send_owner(*key, language, text, size))
         return false;
-    __atomic_fetch_add(&functions_sent, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&allowed->sent, 1, __ATOMIC_RELAXED);
     return true;
 }
 

@@ -4,8 +4,8 @@ import itertools
 import os
 
 import pytest
-from support import machines
 from stacks.probing import PROGRAMS, run_probed
+from support import machines
 
 from leaktrace.record.symbols import name_addresses
 

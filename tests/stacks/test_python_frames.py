@@ -80,9 +80,10 @@ def test_daemon_threads_may_capture_while_their_frames_are_freed(any_python, pro
 
 def test_functions_past_the_limit_lose_their_names_only(probe_python):
     log = probe_python(interpreter("3.11"), "endless_code.py", "functions", PROBE_NO_NATIVE=1)
-    assert len(log.owners) == 50_001 and len(log.stacks) < 50_010
-    assert [frame.file for frame in log.stack("late")] == ["", str(PROGRAMS / "endless_code.py")]
-    assert [kind for kind, _ in log.notices] == ["full table"]
+    assert len(log.owners) == 60_001 and len(log.stacks) < 60_010
+    files = [[frame.file for frame in log.frames(key)] for key in log.keys("late")]
+    assert files == [[file, str(PROGRAMS / "endless_code.py")] for file in ("", "late <{}>", "", "")]
+    assert [kind for kind, _ in log.notices] == ["full table"] * 2
 
 
 def test_stacks_past_the_limit_get_shorter_and_then_stop(probe_python):

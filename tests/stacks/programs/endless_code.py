@@ -7,9 +7,11 @@ probe = ctypes.CDLL(None)
 template = (lambda: probe.probe_capture()).__code__
 
 if sys.argv[1] == "functions":
-    for number in range(60_000):
-        eval(template.replace(co_filename=f"<{number}>"))
-    eval(compile("probe.probe_mark(b'late')", "<late>", "exec"))
+    for pattern in ("<{}>", "{}.py"):
+        for number in range(55_000):
+            eval(template.replace(co_filename=pattern.format(number)))
+        for file in (f"<late {pattern}>", f"late {pattern}"):
+            eval(compile("probe.probe_mark(b'late')", file, "exec"))
 else:
     for number in range(240_000):
         eval(template.replace(co_firstlineno=number + 1))
