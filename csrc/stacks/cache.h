@@ -26,8 +26,22 @@ static inline bool lt_cache_read(const lt_cache_entry *entry, uint64_t key, lt_c
     return __atomic_load_n(&entry->check, __ATOMIC_RELAXED) == key + first + second + third;
 }
 
+/* The sets that the previous capture used. The job's own work pushes them out of the processor's caches between
+ * samples, and a walk would wait for each in turn; the next stack is mostly the same, so all are fetched at once. */
+typedef struct {
+    size_t length;
+    uint16_t sets[128];
+} lt_trail;
+
+static inline void lt_trail_restart(lt_trail *trail) {
+    for (size_t index = 0; index < trail->length && index < LT_COUNT(trail->sets); index++)
+        __builtin_prefetch(lt_cache[trail->sets[index]]);
+    trail->length = 0;
+}
+
 /* The high bits of `key` must be well mixed. */
-static inline bool lt_cache_find(uint64_t key, lt_cached *value) {
+static inline bool lt_cache_find(uint64_t key, lt_cached *value, lt_trail *trail) {
+    trail->sets[trail->length++ % LT_COUNT(trail->sets)] = (uint16_t)(key >> (64 - LT_CACHE_BITS));
     const lt_cache_entry *set = lt_cache[key >> (64 - LT_CACHE_BITS)];
     return LT_LIKELY(lt_cache_read(&set[0], key, value)) || lt_cache_read(&set[1], key, value);
 }

@@ -63,8 +63,10 @@ static inline void add_frames_of_one_eval_loop(walk *state) {
     lt_python_frame frame;
     do {
         state->python = lt_python_step(state->python, &frame);
-        if (frame.code)
+        if (frame.code) {
+            lt_python_prefetch(frame.code);
             add_frame(state, (lt_frame){UNRESOLVED(frame.offset), LT_PYTHON_POSITION | frame.code});
+        }
         if (++state->python_steps >= MOST_PYTHON_STEPS)
             state->python = 0;
     } while (state->python && !frame.ends_eval_loop);
@@ -76,7 +78,7 @@ static inline void add_interleaved_frames(walk *state) {
     enum lt_role first_hidden = LT_HIDDEN_FRAME;
     lt_registers registers = lt_registers_here();
     for (size_t steps = 0; steps < MOST_NATIVE_STEPS; steps++) {
-        lt_native_frame frame = lt_native_at(registers.pc, era, &state->workspace->text);
+        lt_native_frame frame = lt_native_at(registers.pc, era, state->workspace);
         if (lt_role_in(frame.recipe) == LT_IN_EVAL_LOOP && state->python) {
             add_frames_of_one_eval_loop(state);
             if (!state->python)
@@ -109,13 +111,14 @@ static void resolve_python_frames(lt_workspace *workspace, size_t count) {
     for (lt_frame *frame = workspace->frames; frame < workspace->frames + count; frame++) {
         if (!(frame->position & LT_PYTHON_POSITION))
             continue;
-        *frame = lt_python_resolve(frame->position & ~LT_PYTHON_POSITION, (int32_t)frame->owner, &workspace->text);
+        *frame = lt_python_resolve(frame->position & ~LT_PYTHON_POSITION, (int32_t)frame->owner, workspace);
         if (LT_UNLIKELY(!frame->owner))
             *frame = (lt_frame){lt_placeholder("<unnamed code>"), LT_PYTHON_POSITION};
     }
 }
 
 static size_t collect_frames(lt_workspace *workspace) {
+    lt_trail_restart(&workspace->trail);
     walk state = {.workspace = workspace, .python = lt_python_innermost()};
     if (!state.python)
         lt_workspace_done_with_python(workspace);

@@ -2,9 +2,8 @@
 #ifndef LT_NATIVE_FRAMES_H
 #define LT_NATIVE_FRAMES_H
 
-#include "stacks/cache.h"
-#include "stacks/definitions.h"
 #include "stacks/machine.h"
+#include "stacks/workspace.h"
 
 enum lt_role { LT_IN_LIBRARY, LT_IN_INTERPRETER, LT_IN_EVAL_LOOP, LT_HIDDEN_FRAME };
 
@@ -50,11 +49,11 @@ uint64_t lt_native_era(void);
 
 lt_native_frame lt_native_learn(uintptr_t pc, uint64_t key, lt_owner_text *text);
 
-static inline lt_native_frame lt_native_at(uintptr_t pc, uint64_t era, lt_owner_text *text) {
+static inline lt_native_frame lt_native_at(uintptr_t pc, uint64_t era, lt_workspace *workspace) {
     uint64_t key = (pc ^ era) * 0x9e3779b97f4a7c15ULL;
     lt_cached cached;
-    if (LT_UNLIKELY(!lt_cache_find(key, &cached)))
-        return lt_native_learn(pc, key, text);
+    if (LT_UNLIKELY(!lt_cache_find(key, &cached, &workspace->trail)))
+        return lt_native_learn(pc, key, &workspace->text);
     return (lt_native_frame){cached.words[0], cached.words[1], cached.words[2]};
 }
 

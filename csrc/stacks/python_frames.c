@@ -85,7 +85,7 @@ static inline uint64_t table_fingerprint(uintptr_t table, size_t size) {
            lt_hash_bytes(table, table + size - TABLE_END_BYTES, TABLE_END_BYTES);
 }
 
-lt_frame lt_python_resolve(uintptr_t code, int32_t offset, lt_owner_text *text) {
+lt_frame lt_python_resolve(uintptr_t code, int32_t offset, lt_workspace *workspace) {
     const lt_layout *layout = &lt_python.layout;
     uintptr_t file = lt_peek(code + layout->code_file), name = lt_peek(code + layout->code_name);
     uintptr_t lines = lt_peek(code + layout->code_lines), table = lines + layout->bytes_data;
@@ -98,13 +98,14 @@ lt_frame lt_python_resolve(uintptr_t code, int32_t offset, lt_owner_text *text) 
     uint64_t key = lt_mix(lt_mix(1, text_fingerprint(file)), (uint64_t)first_line << 32 | (uint32_t)offset);
     key = lt_mix(lt_mix(key, text_fingerprint(name)), table_fingerprint(table, size));
     lt_cached cached;
-    if (LT_LIKELY(lt_cache_find(key, &cached)))
+    if (LT_LIKELY(lt_cache_find(key, &cached, &workspace->trail)))
         return (lt_frame){cached.words[0], cached.words[1]};
 
     uint32_t line = lt_line_at(layout->line_format, (const uint8_t *)table, size, first_line, offset);
     lt_frame frame = {.position = LT_PYTHON_POSITION | (line <= INT32_MAX ? line : 0)};
-    char *end = put_text(put_text(text->bytes, LT_PATH_BYTES, file), LT_NAME_BYTES, name);
-    if (lt_define_owner(LT_PYTHON, text->bytes, (size_t)(end - text->bytes), &frame.owner))
+    char *text = workspace->text.bytes;
+    char *end = put_text(put_text(text, LT_PATH_BYTES, file), LT_NAME_BYTES, name);
+    if (lt_define_owner(LT_PYTHON, text, (size_t)(end - text), &frame.owner))
         lt_cache_store(key, (lt_cached){{frame.owner, frame.position}});
     return frame;
 }

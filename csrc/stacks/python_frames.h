@@ -2,9 +2,9 @@
 #ifndef LT_PYTHON_FRAMES_H
 #define LT_PYTHON_FRAMES_H
 
-#include "stacks/definitions.h"
 #include "stacks/layout.h"
 #include "stacks/memory.h"
+#include "stacks/workspace.h"
 
 typedef struct {
     uintptr_t code;      /* 0 for a frame that tracebacks do not show either */
@@ -46,7 +46,19 @@ static inline uintptr_t lt_python_step(uintptr_t address, lt_python_frame *frame
     return caller;
 }
 
+/* Starts to fetch what lt_python_resolve will read, while the walk goes on. */
+static inline void lt_python_prefetch(uintptr_t code) {
+    const lt_layout *layout = &lt_python.layout;
+    const uintptr_t parts[] = {lt_peek(code + layout->code_file) + layout->text_hash,
+                               lt_peek(code + layout->code_name) + layout->text_hash,
+                               lt_peek(code + layout->code_lines) + layout->object_size};
+    for (size_t index = 0; index < LT_COUNT(parts); index++) {
+        __builtin_prefetch((const void *)parts[index]);
+        __builtin_prefetch(&lt_known_pages[(parts[index] >> LT_PAGE_SHIFT) % LT_KNOWN_PAGES]);
+    }
+}
+
 /* The function and line of an instruction. The owner is 0 if the code object is damaged. */
-lt_frame lt_python_resolve(uintptr_t code, int32_t offset, lt_owner_text *text);
+lt_frame lt_python_resolve(uintptr_t code, int32_t offset, lt_workspace *workspace);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef LT_WORKSPACE_H
 #define LT_WORKSPACE_H
 
+#include "stacks/cache.h"
 #include "stacks/definitions.h"
 
 #define LT_INNER_FRAMES 192
@@ -10,6 +11,7 @@
 
 typedef struct {
     __attribute__((aligned(64))) uint32_t state;
+    lt_trail trail;
     lt_frame frames[LT_INNER_FRAMES + 1 + LT_OUTER_FRAMES];
     lt_frame outer[LT_OUTER_FRAMES]; /* a ring of the latest frames beyond the inner ones */
     lt_owner_text text;

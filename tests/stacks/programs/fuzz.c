@@ -18,7 +18,7 @@ static const lt_layout layouts[] = {
 };
 
 static uint64_t state;
-static lt_owner_text text;
+static lt_workspace workspace;
 static lt_module libc;
 static const Elf64_Phdr *libc_code;
 
@@ -98,7 +98,7 @@ static size_t fuzz_stacks(size_t rounds) {
             words[below(WORDS)] = below(4) ? code_address() : below(2) ? inside(words) : state;
         lt_registers registers = {code_address(), inside(words), inside(words), code_address()};
         for (int depth = 0; depth < 100; depth++, steps++)
-            if (!lt_native_step(&registers, lt_native_at(registers.pc, lt_native_era(), &text)))
+            if (!lt_native_step(&registers, lt_native_at(registers.pc, lt_native_era(), &workspace)))
                 break;
     }
     return steps;
@@ -119,7 +119,7 @@ static size_t fuzz_python(size_t rounds) {
         for (int depth = 0; address && depth < 100; depth++) {
             lt_python_frame frame;
             address = lt_python_step(address, &frame);
-            resolved += frame.code && lt_python_resolve(frame.code, frame.offset, &text).owner;
+            resolved += frame.code && lt_python_resolve(frame.code, frame.offset, &workspace).owner;
         }
     }
     return resolved;
