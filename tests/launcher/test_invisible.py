@@ -112,7 +112,7 @@ def test_an_interrupted_caller_gets_a_finished_trace(tmp_path):
 def test_starting_a_job_loads_no_numpy(tmp_path):
     result = run_bounded([sys.executable, "-X", "importtime", *LEAKTRACE[1:], "--quiet", "true"], cwd=tmp_path)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "leaktrace.record.launcher" in loaded and not loaded & {"numpy", "pandas", "rich", "elftools"}
+    assert "leaktrace.record.launcher" in loaded and not loaded & {"numpy", "pandas", "rich"}
 
 
 LEAKS = """

@@ -6,6 +6,7 @@ An interpreter comes from pyenv, from PATH or from conda-forge. Where there is n
 from __future__ import annotations
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -20,8 +21,6 @@ ENVIRONMENTS = {
     "old-paddle": ("3.10", ["paddlepaddle==2.6.2", "numpy<2", "setuptools"]),
     **{version: (version, ["numpy"]) for version in VERSIONS},
 }
-SYSROOT = ("sysroot-2.17", "sysroot_linux-64=2.17")
-SPEEDSCOPE = ("speedscope", "speedscope@1.25.0")  # for the schema of its file format
 CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 
 
@@ -54,9 +53,13 @@ def from_npm(folder: Path, package: str) -> None:
     run("tar", "--extract", "--file", *folder.glob("*.tgz"), "--directory", folder)
 
 
+def make_venv(folder: Path, python: str) -> None:
+    run(python, "-m", "venv", folder)
+
+
 def build_environment(folder: Path, version: str, *packages: str) -> None:
     if python := find_python(version):
-        run(python, "-m", "venv", folder)
+        make_venv(folder, python)
     else:
         from_conda_forge(folder, f"python={version}", "pip")
     run(folder / "bin/python", "-m", "pip", "install", "--no-compile", "--prefer-binary", *packages)
@@ -85,11 +88,11 @@ def main(root: Path) -> int:
         partial(ensure, root / name, build_environment, version, *packages)
         for name, (version, packages) in ENVIRONMENTS.items()
     ]
-    jobs.append(partial(ensure, root / SYSROOT[0], from_conda_forge, SYSROOT[1]))
-    jobs.append(partial(ensure, root / SPEEDSCOPE[0], from_npm, SPEEDSCOPE[1]))
-    if not ensure(
-        root / "dev", lambda folder, python: run(python, "-m", "venv", folder), os.path.realpath(sys.executable)
-    ):
+    jobs.append(partial(ensure, root / "speedscope", from_npm, "speedscope@1.25.0"))  # for its file format's schema
+    if platform.machine() == "x86_64":
+        jobs.append(partial(ensure, root / "sysroot-2.17", from_conda_forge, "sysroot_linux-64=2.17"))
+        jobs.append(partial(ensure, root / "aarch64", from_conda_forge, "python=3.13", "--platform=linux-aarch64"))
+    if not ensure(root / "dev", make_venv, os.path.realpath(sys.executable)):
         return 1
     with ThreadPoolExecutor(3) as pool:
         built = list(pool.map(lambda job: job(), jobs))

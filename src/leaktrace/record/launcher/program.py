@@ -83,7 +83,6 @@ def _privilege(path: str) -> str | None:
 
 
 def _linkage(path: str) -> str | None:
-    # Importing pyelftools for this one field would delay every job's start.
     with open(path, "rb") as file:
         header = file.read(64)
         if not header.startswith(ELF_MAGIC) or os.path.basename(path).startswith(("ld-", "ld.so")):
