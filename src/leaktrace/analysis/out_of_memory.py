@@ -101,7 +101,7 @@ def diagnose(fact: Fact) -> str:
     requested, capacity, free = fact["requested"], fact.get("capacity"), fact.get("free")
     if capacity and requested > capacity:
         return TOO_LARGE
-    reserved = fact.get("reserved") or 0
+    reserved = fact.get("reserved") or (fact.get("live") or 0) + (fact.get("cached") or 0)
     pieces = (fact.get("cached") or 0) + (free or 0)
     elsewhere = capacity - reserved - (free or 0) if capacity else 0
     if free is None and elsewhere < requested:
