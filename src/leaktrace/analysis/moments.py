@@ -21,6 +21,7 @@ At = Union[str, float]
 
 # A program that the job ran as its last act is part of what the job built up.
 _LAST_ACT_SECONDS = 1.0
+_EXIT_SECONDS = 2.0
 
 
 def live_rows(
@@ -108,13 +109,18 @@ class _Ends:
             if final.how == "exhausted":
                 return closing, closing
         elif script_end is None:
-            closing = self._exit_snapshot(process, closing)
+            closing = self._without_agent(process, closing)
+            return closing, closing
         return closing, before_final_release(recording, process, closing, self._in_function)
 
-    def _exit_snapshot(self, process: int, last: int) -> int:
-        """Where the collector says that the process began to exit, before exit handlers freed anything."""
-        told = [fact for fact in self._recording.facts_of("exiting") if fact.get("process") == process]
-        return min(last, snapshot_of(self._recording, told[0])) if told else last
+    def _without_agent(self, process: int, last: int) -> int:
+        """Before exit handlers ran and, in a Python whose script's end nobody saw, before its teardown."""
+        recording = self._recording
+        exits = np.flatnonzero((recording.snapshots.reason == "exit").to_numpy()[: last + 1])
+        if len(exits) and self._times[exits[-1]] > recording.processes.end.iat[process] - _EXIT_SECONDS:
+            last = int(exits[-1])
+        in_python = np.append((recording.frames.language == "python").to_numpy(), False)[recording.stacks.site]
+        return before_final_release(recording, process, last, in_python)
 
     def _leaders(self, is_main: np.ndarray, closing: np.ndarray) -> np.ndarray:
         """The nearest main among each process and its ancestors, or else the job's last main, or else -1."""
