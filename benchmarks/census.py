@@ -1,0 +1,98 @@
+"""The agent's share of a job's time, and its longest pause, with ten million objects alive.
+
+    python benchmarks/census.py [PYTHON] [--seconds 30]
+
+PYTHON is the job's interpreter. If it has PyTorch or Paddle, the job imports them, as a real one would.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+
+OBJECTS = 10_000_000
+MOST_BYTES = 12 << 30  # of address space, which the frameworks reserve freely
+LONGEST_PAUSE = 0.1
+LARGEST_SHARE = 0.01
+
+
+def population() -> dict:
+    """A fifth each as one list, one dictionary, one set, records, and a tree with no large container to skip."""
+    fifth = OBJECTS // 5
+
+    def tree(leaves: int) -> object:
+        return [tree(leaves // 8) for _ in range(8)] if leaves >= 8 else [float(i) for i in range(leaves)]
+
+    return {
+        "list": [str(i) for i in range(fifth)],
+        "dictionary": {i + 1000: i + 0.5 for i in range(fifth // 2)},
+        "set": {i + 1000 for i in range(fifth)},
+        "records": [{"box": [i + 0.5], "text": f"label {i}"} for i in range(fifth // 4)],
+        "tree": tree(fifth),
+    }
+
+
+def timed(work, costs: list[float]):
+    def run() -> None:
+        start = time.perf_counter()
+        work()
+        costs.append(time.perf_counter() - start)
+
+    return run
+
+
+def job(seconds: float) -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    for framework in ("torch", "paddle"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(framework)
+    alive = population()
+    importlib.import_module("gc").freeze()  # else the job's own full collections would fall inside the timings
+
+    costs: dict[str, list[float]] = {}
+    for task in sys.modules["_leaktrace_agent.visits"].tasks:
+        task._work = timed(task._work, costs.setdefault(task._work.__name__.strip("_"), []))
+        task.restart()
+    start = time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        for i in range(20):
+            alive["list"].append(str(len(alive["list"])))
+            alive["dictionary"][-len(alive["dictionary"])] = i + 0.5
+            alive["records"].append({"box": [i + 0.5]})
+        json.loads(json.dumps(alive["records"][:3000]))
+    print(json.dumps({"seconds": time.perf_counter() - start, "costs": costs}), flush=True)
+    os._exit(0)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", nargs="?", default=sys.executable)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--job", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.job:
+        job(options.seconds)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "leaktrace", "--quiet", "-o", os.path.join(folder, "census.ltrace")]
+        command += [options.python, __file__, "--job", "--seconds", str(options.seconds)]
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=options.seconds + 300).stdout
+    measured = json.loads(output)
+    for name, costs in measured["costs"].items():
+        share = sum(costs) / measured["seconds"]
+        print(f"{name:16} {len(costs):4} runs  {share:6.2%} of the time  longest {max(costs, default=0) * 1e3:5.1f} ms")
+    everything = [cost for costs in measured["costs"].values() for cost in costs]
+    share, pause = sum(everything) / measured["seconds"], max(everything)
+    print(f"{'all':16} {len(everything):4} runs  {share:6.2%} of the time  longest {pause * 1e3:5.1f} ms")
+    return int(share > LARGEST_SHARE or pause > LONGEST_PAUSE)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

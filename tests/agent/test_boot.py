@@ -1,0 +1,47 @@
+"""The agent starts in any interpreter, and leaves it as it would be untraced."""
+
+import json
+import sys
+from pathlib import Path
+
+from support.running import run_bounded
+
+import leaktrace
+
+BOOT = Path(leaktrace.__file__).parent / "agent" / "boot"
+
+
+def test_the_job_keeps_its_path_and_its_own_sitecustomize(any_python, record, programs, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; print('customized', file=sys.stderr)")
+    env = {"PYTHONPATH": tmp_path}
+    untraced = json.loads(run_bounded([any_python, programs / "surroundings.py"], env=env).stdout)
+    result, recording = record(any_python, "surroundings.py", env=env)
+    traced = json.loads(result.stdout)
+
+    assert traced["path"] == untraced["path"]
+    assert traced["sitecustomize"] == str(tmp_path / "sitecustomize.py")
+    assert result.stderr == "customized\n"
+    assert [fact["error"] for fact in recording.facts_of("script_end")] == [None]
+    # A module of the job's own with any other name would have been hidden by the agent's import.
+    added = {name for name in set(traced["modules"]) - set(untraced["modules"]) if not name.startswith("_")}
+    assert added <= {"atexit", "itertools", "time"}
+
+
+def test_without_the_shim_only_the_marks_remain(any_python):
+    code = "import sys, leaktrace as lt\nwith lt.phase('a'): lt.epoch()\nprint('sitecustomize' in sys.modules)"
+    untraced = run_bounded([any_python, "-c", "import sys; print('sitecustomize' in sys.modules)"])
+    result = run_bounded([any_python, "-c", code], env={"PYTHONPATH": BOOT})
+    assert (result.stdout, result.stderr) == (untraced.stdout, "")
+
+
+def test_a_broken_sitecustomize_is_reported_as_it_is_untraced(run_traced, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import missing_module")
+    command, env = [sys.executable, "-c", "print(1)"], {"PYTHONPATH": tmp_path}
+    untraced, traced = run_bounded(command, env=env), run_traced(command, env=env)
+    assert "missing_module" in untraced.stderr
+    assert (traced.stdout, traced.stderr) == (untraced.stdout, untraced.stderr)
+
+
+def test_an_installed_leaktrace_is_neither_imported_nor_hidden(run_traced):
+    code = "import sys; print('leaktrace' in sys.modules); import leaktrace; print(leaktrace.__file__)"
+    assert run_traced([sys.executable, "-c", code]).stdout.split() == ["False", leaktrace.__file__]
