@@ -12,7 +12,7 @@ BOOT = Path(leaktrace.__file__).parent / "agent" / "boot"
 
 
 def test_the_job_keeps_its_path_and_its_own_sitecustomize(any_python, record, programs, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; print('customized', file=sys.stderr)")
+    (tmp_path / "sitecustomize.py").write_text("import sys; print(sys.executable, file=sys.stderr)")
     env = {"PYTHONPATH": tmp_path}
     untraced = json.loads(run_bounded([any_python, programs / "surroundings.py"], env=env).stdout)
     result, recording = record(any_python, "surroundings.py", env=env)
@@ -20,7 +20,7 @@ def test_the_job_keeps_its_path_and_its_own_sitecustomize(any_python, record, pr
 
     assert traced["path"] == untraced["path"]
     assert traced["sitecustomize"] == str(tmp_path / "sitecustomize.py")
-    assert result.stderr == "customized\n"
+    assert result.stderr.splitlines().count(any_python) == 1
     assert [fact["error"] for fact in recording.facts_of("script_end")] == [None]
     # A module of the job's own with any other name would have been hidden by the agent's import.
     added = {name for name in set(traced["modules"]) - set(untraced["modules"]) if not name.startswith("_")}
@@ -36,8 +36,8 @@ def test_without_the_shim_only_the_marks_remain(any_python):
 
 def test_a_broken_sitecustomize_is_reported_as_it_is_untraced(run_traced, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import missing_module")
-    command, env = [sys.executable, "-c", "print(1)"], {"PYTHONPATH": tmp_path}
-    untraced, traced = run_bounded(command, env=env), run_traced(command, env=env)
+    command = ["sh", "-c", f'PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{tmp_path}" {sys.executable} -c "print(1)"']
+    untraced, traced = run_bounded(command), run_traced(command)
     assert "missing_module" in untraced.stderr
     assert (traced.stdout, traced.stderr) == (untraced.stdout, untraced.stderr)
 

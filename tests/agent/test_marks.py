@@ -25,7 +25,7 @@ def check_marked(result, recording):
         "line": 12,
         "function": "<module>",
     }
-    assert "agent" not in result.stderr.replace("tests/agent", "")
+    assert result.stderr.count("File ") == 1
 
     changes = recording.changes.iloc[: recording.rows_until(recording.snapshot_at(end["time"] + 1e-5))]
     held = changes[changes.account.isin(recording.accounts_of("heap"))].groupby("label").bytes.sum()

@@ -48,7 +48,7 @@ class Checkpoint:
         pass
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)  # noqa: UP033
 def decode(key):
     return np.ones(40 * KIB)  # kept by decode (lru_cache)
 

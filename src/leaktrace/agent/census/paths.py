@@ -40,13 +40,10 @@ def path_of(chain: list[Any], function: CodeType | None) -> str | None:
         path = f"{chain[0].get('__name__')}"
     is_namespace = True
     for parent, child in zip(chain, chain[1:]):
-        # `self`, or a library's variable, means less to the user than the name of their own class.
-        if (
-            path == "self"
-            or (not users or path is None)
-            and is_user_module(class_attribute(type(parent), "__module__"))
-        ):
-            path, users = type_name(parent), is_user_module(class_attribute(type(parent), "__module__"))
+        # `self`, or a way through a library's insides, means less to the user than the name of their own class.
+        own_class = is_user_module(class_attribute(type(parent), "__module__"))
+        if path == "self" or (own_class and (not users or path is None or "._" in path)):
+            path, users = type_name(parent), own_class
         try:
             path = _extend(path, parent, child, is_namespace)
         except Unnameable:
