@@ -31,7 +31,7 @@ class Process:
         self.command: list[str] = []
         self.status: int | None = None
         self.said_exit = False
-        self.runs_python = bool(parent and parent.runs_python)  # it or an ancestor has shown Python frames
+        self.runs_python: bool = bool(parent and parent.runs_python)  # it or an ancestor has shown Python frames
         self.ended = False
         self.started_at: int | None = None  # as /proc has it: tells this process from a later one with its pid
         self.image: tuple[int, int] | None = None
