@@ -40,6 +40,7 @@ class _Candidate:
     files: float = 0.0
     tensors: float = 0.0
     holds_graph: bool = False
+    emptied: bool = False
     libraries: set[str] = field(default_factory=set)
 
     def holder(self) -> Holder:
@@ -83,7 +84,7 @@ class Holders:
                 during = [fact for fact in facts if fact["time"] > start and fact["time"] - fact["seconds"] < end]
                 # A cache that filled early and then stood still is not what rises.
                 if during and during[-1]["time"] >= start + (end - start) / 3:
-                    _add(candidates.setdefault(key, _Candidate(key[0], facts[-1]["type"])), during)
+                    _add(candidates.setdefault(key, _Candidate(key[0], facts[-1]["type"])), during, start)
         return list(candidates.values())
 
     def _seen_in(self, candidate: _Candidate, resource: str, stacks: Mapping[int, float]) -> float:
@@ -101,7 +102,7 @@ class Holders:
 
     def _inferred_in(self, candidate: _Candidate, resource: str, stacks: Mapping[int, float], growth: float) -> float:
         """The growth that the candidate's items would hold out of sight."""
-        if resource == "shm":
+        if resource == "shm" or candidate.emptied:
             return 0.0
         if resource == "fd" and candidate.files and not candidate.counts:
             return growth if 1 / COUNT_TOLERANCE <= candidate.files / growth <= COUNT_TOLERANCE else 0.0
@@ -135,9 +136,12 @@ class Holders:
         return list(self._recording.frames.function.to_numpy()[self._recording.frames_of(stack, origins=False)])
 
 
-def _add(candidate: _Candidate, facts: list[Fact]) -> None:
+def _add(candidate: _Candidate, facts: list[Fact], start: float) -> None:
     """Adds one process's figures: what the examined items held on average, times the items gained per second."""
     rate = sum(fact["gained"] for fact in facts) / max(sum(fact["seconds"] for fact in facts), 1e-6)
+    # A list that is filled afresh in each epoch gains items as fast as a true holder, but has few to show for it.
+    rate = min(rate, facts[-1]["items"] / (facts[-1]["time"] - start))
+    candidate.emptied |= facts[-1]["emptied"]
     each = rate / max(sum(fact["examined"] for fact in facts), 1)
     candidate.items += rate
     candidate.counts_items = facts[0]["counts"] in ("items", "inner items")

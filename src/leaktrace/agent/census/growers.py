@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    Name = tuple[str, str]  # a path, and the function whose variable it begins with, if any
     # From the number of new items: how many were examined, and what they showed.
     Gather = Callable[[int], tuple[int, dict[str, object]]]
 
@@ -21,11 +22,12 @@ class Grower:
         self.items = items
         self.time = monotonic()
         self.rises = 0
+        self.emptied = False
         self.examined = 0  # since the last report: items that showed nothing count in the next one's average
         self.allowance = facts.Allowance(burst=100, seconds_each=600)
 
 
-_known: dict[tuple[str, str], Grower] = {}
+_known: dict[tuple[Name, str], Grower] = {}
 _allowance = facts.Allowance(burst=1000, seconds_each=60)
 
 
@@ -33,21 +35,29 @@ def forget() -> None:
     _known.clear()
 
 
-def observe(path: str, type_name: str, counts: str, items: int, gather: Gather, beyond: bool = False) -> None:
+def observe(name: Name, type_name: str, counts: str, items: int, gather: Gather, beyond: bool = False) -> None:
     """`counts` says what `items` is a count of. `beyond` says that it has grown past what can be counted."""
-    grower = _known.get((path, counts))
+    grower = _known.get((name, counts))
     if grower is None:
         if len(_known) >= MOST_KNOWN:
             del _known[min(_known, key=lambda key: _known[key].rises)]
-        _known[path, counts] = Grower(items)
+        _known[name, counts] = Grower(items)
         return
+    grower.emptied |= items < grower.items / 2
     if (items <= grower.items and not beyond) or not grower.allowance.take():
         return
     examined, evidence = gather(items - grower.items)
     grower.examined += examined
     now = monotonic()
     if evidence and _allowance.take():
-        fields = {"path": path, "type": type_name, "counts": counts, "items": items, "examined": grower.examined}
+        fields = {
+            "path": name[0],
+            "emptied": grower.emptied,
+            "type": type_name,
+            "counts": counts,
+            "items": items,
+            "examined": grower.examined,
+        }
         facts.send("holder", {**fields, "gained": items - grower.items, "seconds": now - grower.time, **evidence})
         grower.examined = 0
     grower.items, grower.time = items, now

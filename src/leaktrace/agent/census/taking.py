@@ -91,6 +91,7 @@ def _consider_container(chain: list[Any], function: CodeType | None, size: int) 
     path = path_of(chain, function)
     if path is None:
         return
+    name = path, function.co_name if function else ""
     holder = chain[-1]
     length = native.length(holder)
     nested = _lengths.get(path) == length and size > length
@@ -101,9 +102,9 @@ def _consider_container(chain: list[Any], function: CodeType | None, size: int) 
 
     kind = "lru_cache" if path.endswith("(lru_cache)") else type_name(holder)
     if nested:
-        growers.observe(path, kind, "inner items", size - length, gather)
+        growers.observe(name, kind, "inner items", size - length, gather)
     else:
-        growers.observe(path, kind, "items" if evidence.has_items(holder) else "elements", length, gather)
+        growers.observe(name, kind, "items" if evidence.has_items(holder) else "elements", length, gather)
 
 
 def _consider_tensor(chain: list[Any], function: CodeType | None, route: int) -> None:
@@ -117,17 +118,18 @@ def _consider_tensor(chain: list[Any], function: CodeType | None, route: int) ->
     path = path_of(chain, function) if larger or nodes >= SHORTEST_CHAIN else None
     if path is None:
         return
+    name = path, function.co_name if function else ""
     if larger:
         growers.observe(
-            path, "Tensor", "elements", elements, lambda _: (elements, evidence.gather(tensor, 1, False)[1])
+            name, "Tensor", "elements", elements, lambda _: (elements, evidence.gather(tensor, 1, False)[1])
         )
     if nodes >= SHORTEST_CHAIN:
         endless = nodes >= tensors.LONGEST_CHAIN and route not in _restarted_chains
-        growers.observe(path, "Tensor", "nodes", nodes, lambda _: (1, {"graphs": 1}), beyond=endless)
+        growers.observe(name, "Tensor", "nodes", nodes, lambda _: (1, {"graphs": 1}), beyond=endless)
 
 
 def _consider_exit_handlers() -> None:
     def gather(new: int) -> tuple[int, dict[str, object]]:
         return evidence.gather(exit_handlers.newest(), max(new, FEWEST_ITEMS), False)
 
-    growers.observe("atexit", "atexit", "items", exit_handlers.count(), gather)
+    growers.observe(("atexit", ""), "atexit", "items", exit_handlers.count(), gather)

@@ -19,7 +19,7 @@ class PaddleTensors(tensors.Tensors):
 
     def __init__(self, paddle: Any) -> None:
         self.tensor_type = paddle.framework.core.eager.Tensor
-        self.parameter_type = paddle.framework.EagerParamBase
+        self.parameter_type = (vars(paddle).get("base") or paddle.fluid).framework.EagerParamBase
 
     def address(self, tensor: Any) -> int:
         data = tensor.data_ptr() if tensor.is_dense() and tensor._is_initialized() else 0
