@@ -12,7 +12,7 @@ from leaktrace.record.collector.process import Process
 from leaktrace.record.collector.snapshots import Reason, Snapshots
 
 # Bytes before compression, of the kinds that only refine an answer and that many processes repeat.
-REFINING = {"heap_stats", "holders"}
+REFINING = {"heap_stats", "holder"}
 BURST_BYTES, BYTES_PER_SECOND = 8 << 20, 40
 OURS = ("kind", "time", "process", "snapshot")
 
