@@ -2,6 +2,7 @@
 
 #include "core/blocks.h"
 #include "core/ring.h"
+#include "hooks/devices/occupancy.h"
 #include "hooks/devices/pool.h"
 #include "stacks/stacks.h"
 
@@ -20,6 +21,7 @@ void lt_driver_gave(lt_account account, uintptr_t address, uint64_t size) {
     if (!address || !size)
         return;
     lt_device_of(account)->driven = true;
+    lt_mark_chunk(address, lt_pool_request_in_progress());
     lt_block_add(address, size, account, LT_EXACT, lt_stack_capture());
     lt_request_met(account, size);
 }
@@ -45,10 +47,16 @@ void lt_driver_registered(uintptr_t address, uint64_t size) {
 }
 
 void lt_driver_refused(lt_account account, const char *call, uint64_t size, uint64_t free) {
-    lt_shortage shortage = {account, call, NULL, size, true, free, LT_UNKNOWN};
+    lt_pool_request *request = lt_pool_request_in_progress();
+    lt_shortage alone = {.requested = size, .pool_cache = LT_UNKNOWN};
+    lt_shortage *shortage = request ? &request->shortage : &alone;
+    shortage->account = account;
+    shortage->call = call;
+    shortage->free = free;
+    shortage->refused = true;
     lt_device_of(account)->driven = true;
-    if (!lt_pool_takes_refusal(&shortage))
-        lt_note_shortage(&shortage);
+    if (!request)
+        lt_note_shortage(shortage);
 }
 
 uintptr_t lt_driver_release(enum lt_resource resource, uintptr_t address, lt_function function,
@@ -61,5 +69,7 @@ uintptr_t lt_driver_release(enum lt_resource resource, uintptr_t address, lt_fun
     uintptr_t status = lt_driver_call(resource, function, arguments);
     if (known && (int)status != 0)
         lt_block_restore(address, &block);
+    else if (known)
+        lt_mark_chunk(address, false);
     return status;
 }

@@ -19,6 +19,29 @@ typedef struct {
     size_t count; /* may exceed MOST_SPANS */
 } survey;
 
+/* A mark that finds its row full is dropped, and then only an idle chunk is overlooked. */
+static uintptr_t marks[2048][8];
+
+static bool swap_mark(uintptr_t address, uintptr_t from, uintptr_t to) {
+    uintptr_t *row = marks[(lt_mix(0, address) >> 32) % LT_COUNT(marks)];
+    for (size_t i = 0; i < LT_COUNT(*marks); i++) {
+        uintptr_t expected = from;
+        if (__atomic_compare_exchange_n(&row[i], &expected, to, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return true;
+    }
+    return false;
+}
+
+void lt_mark_chunk(uintptr_t address, bool of_pool) {
+    swap_mark(address, address, 0);
+    if (of_pool)
+        swap_mark(address, 0, address);
+}
+
+static bool is_marked(uintptr_t address) {
+    return swap_mark(address, address, address);
+}
+
 static void gather(uintptr_t address, const lt_block *block, void *context) {
     survey *found = context;
     if (lt_at_level(block->account, LT_LIVE) != found->account)
@@ -54,7 +77,7 @@ static bool sum_gaps(const span *next, const span *end, lt_occupancy *sums) {
             add_gap(sums, used_until, next->start);
             used_until = next->end;
         }
-        if (used_until != chunk->start)
+        if (used_until != chunk->start || is_marked(chunk->start))
             add_gap(sums, used_until, chunk->end);
     }
     return true;

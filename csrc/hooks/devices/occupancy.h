@@ -7,9 +7,12 @@
 /* The last two are LT_UNKNOWN where a block lies in no known chunk, as in mapped virtual memory. */
 typedef struct {
     uint64_t live, reserved;
-    uint64_t cached; /* unused bytes in chunks that hold a block; other chunks may not be the pool's at all */
+    uint64_t cached; /* unused bytes in the pool's chunks */
     uint64_t largest_free;
 } lt_occupancy;
+
+/* Libraries take chunks for themselves too. A chunk is the pool's if it holds a block, or if it is marked so. */
+void lt_mark_chunk(uintptr_t address, bool of_pool);
 
 /* Reads the whole live set. The level of `account` is ignored. */
 lt_occupancy lt_measure(lt_account account);

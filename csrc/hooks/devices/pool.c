@@ -34,18 +34,11 @@ uintptr_t lt_pool_call(lt_pool_request *request, lt_function function, const lt_
     return result;
 }
 
-bool lt_pool_takes_refusal(const lt_shortage *refusal) {
-    for (lt_guard *guard = lt_innermost_guard; guard; guard = guard->outer) {
-        if (guard->thrown != gave_up)
-            continue;
-        lt_shortage *shortage = &((lt_pool_request *)guard)->shortage;
-        shortage->account = refusal->account;
-        shortage->call = refusal->call;
-        shortage->free = refusal->free;
-        shortage->refused = true;
-        return true;
-    }
-    return false;
+lt_pool_request *lt_pool_request_in_progress(void) {
+    lt_guard *guard = lt_innermost_guard;
+    while (guard && guard->thrown != gave_up)
+        guard = guard->outer;
+    return (lt_pool_request *)guard;
 }
 
 lt_account lt_pool_account(lt_account *memo, uintptr_t address, int index, const char *fallback) {

@@ -19,8 +19,8 @@ typedef struct {
 
 uintptr_t lt_pool_call(lt_pool_request *request, lt_function function, const lt_arguments *arguments);
 
-/* False if no request is in progress on this thread. */
-bool lt_pool_takes_refusal(const lt_shortage *refusal);
+/* This thread's, or NULL. */
+lt_pool_request *lt_pool_request_in_progress(void);
 
 /* A framework may name a kind of device by a number alone. The chunk that its first block lies in gives the name.
  * `memo` starts as 0; `fallback` names the device where the driver's level is not seen; NULL is pinned. */

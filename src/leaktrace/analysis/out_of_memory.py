@@ -150,7 +150,7 @@ def _advice(fact: Fact, diagnosis: str) -> str:
 
 _FEWER_SIZES = "Pad inputs to a few fixed sizes, and move small results that you keep to the host."
 _AGAINST_FRAGMENTS: dict[str | None, str] = {
-    "paddle": f"Set FLAGS_free_idle_chunk=1, so that small tensors do not settle in large idle chunks. {_FEWER_SIZES}",
+    "paddle": f"Set FLAGS_free_idle_chunk=1, so that the pool gives each chunk back when it empties. {_FEWER_SIZES}",
     "torch": f"Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. {_FEWER_SIZES}",
 }
 _OWN_LIMITS: dict[str | None, str] = {

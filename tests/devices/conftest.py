@@ -1,0 +1,55 @@
+import collections
+from pathlib import Path
+
+import pytest
+from support.plugin import build_plugin
+
+import leaktrace
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+@pytest.fixture(scope="session")
+def runtime(compile_c):
+    """The stand-in for every vendor's runtime."""
+    return compile_c(PROGRAMS / "runtime.c", "-Wl,-Bsymbolic", shared=True)
+
+
+@pytest.fixture(scope="session", params=["paddle_python", "old_paddle_python"])
+def on_plugin(request, run_traced, tmp_path_factory):
+    """Runs one of the programs on the project's plugin, with Paddle 3.3.1 and with 2.6.2."""
+    python = request.getfixturevalue(request.param)
+    plugin = build_plugin(python, tmp_path_factory.mktemp("plugin"))
+
+    def run(program, *arguments, env=(), **options):
+        return run_traced([python, PROGRAMS / program, *arguments], env={**plugin, **dict(env)}, **options)
+
+    run.version = "3.3.1" if request.param == "paddle_python" else "2.6.2"
+    return run
+
+
+@pytest.fixture(scope="session")
+def line_of():
+    """The number of the line of a program that ends in a comment."""
+
+    def find(program, comment):
+        lines = (PROGRAMS / program).read_text().splitlines()
+        (number,) = [number for number, line in enumerate(lines, 1) if line.endswith(f"# {comment}")]
+        return number
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def held():
+    """The bytes that a trace has at its end, by device or else resource, at one level and perhaps one line."""
+
+    def sums(trace, level, line=None):
+        rows = leaktrace.open(trace).live()
+        rows = rows[(rows.level == level) & (rows["bytes"] != 0)]
+        if line is not None:
+            rows = rows[rows.line == line]
+        where = rows.device.astype(object).fillna(rows.resource.astype(object))
+        return collections.Counter(rows["bytes"].groupby(where).sum().to_dict())
+
+    return sums
