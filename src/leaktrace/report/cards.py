@@ -39,6 +39,10 @@ class Row:
         self.label, self.text = visible(self.label), visible(self.text)
         self.code = shorten(visible(self.code.strip()), 200)
 
+    @property
+    def is_culprit(self) -> bool:
+        return self.label in ("allocated", "kept by", *_VERBS.values())
+
 
 @dataclass
 class Card:
@@ -91,7 +95,7 @@ def finding_card(finding: Finding, folder: str) -> Card:
 
 def forecast_words(forecast: Forecast) -> str:
     left = units.duration(forecast.seconds)
-    if forecast.epochs is not None:
+    if forecast.epochs is not None and forecast.epochs >= 1:
         left = f"{units.plural(units.roughly(forecast.epochs), 'epoch')} ({left})"
     if forecast.limit in _COUNT_LIMITS:
         event = f"The limit of {units.plural(forecast.value, _COUNT_LIMITS[forecast.limit])} is reached"
@@ -99,7 +103,8 @@ def forecast_words(forecast: Forecast) -> str:
         name = limit_name(forecast.limit)
         name = name.capitalize() if forecast.limit in ("host", "cgroup") else name
         event = f"{name} ({units.size(forecast.value)}) is full"
-    return f"{event} in about {left}." if forecast.seconds > 0 else f"{event}."
+    imminent = forecast.seconds < 1 if forecast.epochs is None else forecast.epochs < 1
+    return f"{event}, or nearly." if imminent and forecast.seconds < 60 else f"{event} in about {left}."
 
 
 def _context(finding: Finding) -> str:
@@ -166,7 +171,7 @@ def ending_card(ending: Ending, folder: str) -> Card:
     return Card(
         title="the job failed" if ending.cause in ("error", "unknown") else f"the job died: {ending.cause}",
         context=", ".join(filter(None, (when, status))),
-        lead=ending.message,
+        lead=ending.out_of_memory.explanation if ending.out_of_memory else ending.message,
         rows=list(_ending_rows(ending, folder)),
         advice=ending.out_of_memory.advice if ending.out_of_memory else "",
     )
@@ -176,8 +181,8 @@ def _ending_rows(ending: Ending, folder: str) -> Iterable[Row]:
     if ending.file or ending.function:
         yield site_row("failed at", ending, folder)
     if failure := ending.out_of_memory:
-        yield Row(failure.device or "pinned", _pool_words(failure))
-        yield Row(failure.diagnosis, failure.explanation)
+        yield Row(failure.device or "pinned", f"{failure.diagnosis}: {_pool_words(failure)}")
+        yield Row("error", shorten(ending.message.removesuffix(failure.explanation).strip(), 90))
     if ending.usage:
         yield Row("in use", ", ".join(map(usage_words, ending.usage[:3])))
     # An ordinary exception has its traceback, and what memory held is beside the point.
@@ -187,6 +192,8 @@ def _ending_rows(ending: Ending, folder: str) -> Iterable[Row]:
             site.count if units.is_counted(site.resource) else site.bytes, site.resource, site.device
         )
         yield site_row("" if index else "largest", site, folder, f"{held} at ", minor=index >= shown)
+    if ending.out_of_memory:
+        yield Row("in full", ending.message, minor=True)
 
 
 def _pool_words(failure: OutOfMemory) -> str:

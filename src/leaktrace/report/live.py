@@ -17,6 +17,7 @@ from leaktrace.report.terminal import VERDICT_STYLES, Layout
 from leaktrace.report.text import shorten, visible
 
 BAR, HISTORY, FINDINGS, SITES = 10, 16, 2, 5
+BESIDE_HISTORY = 58  # columns that the rest of a resource's line may take
 NEARLY_FULL = 0.85
 SILENT_SECONDS = 30
 
@@ -40,7 +41,7 @@ def _headline(subject: Subject, story: Story, layout: Layout, silence: float) ->
     recording = subject.recording
     yield layout.text("leaktrace: ", (story.answer, VERDICT_STYLES[story.verdict]), f" {story.scope}, so far")
     running = units.plural(int(recording.processes.end.isna().sum()), "process")
-    command = shorten(visible(shlex.join(recording.jobs[0].command)), max(20, layout.width - 50))
+    command = shorten(visible(shlex.join(recording.jobs[0].command)), max(20, layout.width - 42))
     yield layout.text(f"  {command}   {units.duration(recording.duration)}, {running} running")
     if silence > SILENT_SECONDS:
         warning = f"The trace has not grown for {units.duration(silence)}: the job is idle, or no longer traced."
@@ -49,9 +50,10 @@ def _headline(subject: Subject, story: Story, layout: Layout, silence: float) ->
 
 def _resources(panels: list[Panel], layout: Layout) -> Iterable[Text]:
     widest = max(len(panel.title) for panel in panels)
+    length = max(6, min(HISTORY, layout.width - BESIDE_HISTORY - widest))
     for panel in panels:
         now = panel.main.iloc[-1]
-        moments = np.linspace(panel.main.index[0], panel.main.index[-1], HISTORY)
+        moments = np.linspace(panel.main.index[0], panel.main.index[-1], length)
         history = panel.main.to_numpy()[np.searchsorted(panel.main.index, moments, side="right") - 1]
         line = layout.text(f"  {panel.title:<{widest}} {units.amount(now, panel.resource):>9}  ")
         yield line + layout.text((layout.sparkline(history.tolist(), 0), "cyan"), *_against_limit(panel))

@@ -85,15 +85,18 @@ def _panels(subject: Subject) -> Iterator[Panel]:
     recording = subject.recording
     host = _line(recording, _host_accounts(recording), RESIDENT)
     yield Panel(RESIDENT, None, {"whole job": host}, _limit(recording, "cgroup", "host"))
+    fragmented = any(finding.resource == "fragmentation" for finding in subject.diagnosis.findings)
     for resource in TRACED_RESOURCES:
         accounts = recording.accounts[recording.accounts.resource == resource]
+        if resource == "heap" and not fragmented:
+            accounts = accounts[accounts.level == "live"]  # each forked worker counts its parent's arenas again
         for device, own in accounts.groupby(accounts.device.fillna("")):
             lines = {
                 level: _line(recording, of_level.account.to_numpy(), resource)
                 for level, of_level in own.groupby(own.level.astype(str))
             }
             if resource == "fd":
-                yield _descriptors(recording, lines["live"])
+                yield _descriptors(subject, lines["live"])
             else:
                 limit = _limit(recording, "dev-shm") if resource == "shm" else _capacity(recording, str(device), lines)
                 yield Panel(resource, str(device) or None, lines, limit)
@@ -118,18 +121,29 @@ def _line(recording: Recording, accounts: np.ndarray, resource: str, process: in
     return pd.concat([line, totals[totals.index > line.index[-1]]])
 
 
-def _descriptors(recording: Recording, whole_job: pd.Series) -> Panel:
-    """Their limit is each process's own, so the process that held the most gets a line."""
-    accounts = recording.accounts_of("fd")
-    held = levels.live_at(recording, levels.peak_snapshot(recording, "fd"), accounts)
-    if held.empty:
+def _descriptors(subject: Subject, whole_job: pd.Series) -> Panel:
+    """Their limit is each process's own, so the process that matters most gets a line."""
+    recording, accounts = subject.recording, subject.recording.accounts_of("fd")
+    process = _most_descriptors(subject)
+    if process is None:
         return Panel("fd", None, {"live": whole_job})
-    process = int(np.bincount(held.process, held["count"]).argmax())
     value = recording.limit("fd", process)
     lines = {"live": whole_job}
     if len(recording.processes) > 1:
         lines = {f"process {process}": _line(recording, accounts, "fd", process), "whole job": whole_job}
     return Panel("fd", None, lines, Limit("limit", value) if value else None)
+
+
+def _most_descriptors(subject: Subject) -> int | None:
+    recording, ending = subject.recording, subject.diagnosis.ending
+    if ending.cause == "too many open files":
+        return ending.process
+    running = not all(job.complete for job in recording.jobs)
+    snapshot = len(recording.snapshots) - 1 if running else levels.peak_snapshot(recording, "fd")
+    held = levels.live_at(recording, snapshot, recording.accounts_of("fd"))
+    # A short-lived worker inherits more than its parent keeps, and would leave the chart nearly empty.
+    lifetimes = (recording.processes.end.fillna(recording.duration) - recording.processes.start).to_numpy()
+    return int(np.bincount(held.process, held["count"] * lifetimes[held.process]).argmax()) if len(held) else None
 
 
 def _limit(recording: Recording, *names: str) -> Limit | None:

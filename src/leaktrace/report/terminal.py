@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from leaktrace.report.cards import Card, Row
 
 PLAIN_WIDTH = 110
 VERDICT_STYLES = {"leak": "bold red", "no leak": "bold green", "too short": "bold yellow"}
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=[KMGT]iB)")  # no line breaks here
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Layout:
     def of(cls, stream: IO[str]) -> Layout:
         try:
             width = os.get_terminal_size(stream.fileno()).columns or PLAIN_WIDTH
+            width = min(width, int(os.environ.get("COLUMNS") or width))
         except (OSError, ValueError):
             width = PLAIN_WIDTH
         return cls(max(40, min(width, 140)), getattr(stream, "encoding", None) or "utf-8")
@@ -55,9 +58,10 @@ class Layout:
         """Wraps `words` after the prefix `first`. A long path stays whole, so that it can be copied."""
         indent = cell_len(self.encodable(first))
         room = max(20, self.width - indent)
-        lines = textwrap.wrap(self.encodable(words), room, break_long_words=False, break_on_hyphens=False)
+        joined = _BEFORE_UNIT.sub("\0", self.encodable(words))
+        lines = textwrap.wrap(joined, room, break_long_words=False, break_on_hyphens=False)
         for index, line in enumerate(lines):
-            yield self.text(" " * indent if index else (first, first_style), (line, style))
+            yield self.text(" " * indent if index else (first, first_style), (line.replace("\0", " "), style))
 
     def rows(self, rows: Sequence[Row], indent: int) -> Iterable[Text]:
         widest = max((cell_len(row.label) for row in rows), default=0)

@@ -34,8 +34,8 @@ def is_counted(resource: str) -> bool:
 
 
 def number(value: float) -> str:
-    """Three digits or so, and never an exponent."""
-    if abs(value) >= 99.95 or abs(value - round(value)) < 0.02 * min(1.0, abs(value)):
+    """Two digits or so, and never an exponent."""
+    if abs(value) >= 9.95 or abs(value - round(value)) < 0.02 * min(1.0, abs(value)):
         return f"{value:,.0f}"
     return f"{value:.1f}" if abs(value) >= 1 else f"{float(f'{value:.2g}'):.6f}".rstrip("0").rstrip(".")
 

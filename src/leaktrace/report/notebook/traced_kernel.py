@@ -26,6 +26,7 @@ class Cells:
         self._folder = os.path.join(tempfile.mkdtemp(prefix="leaktrace-"), "cells")
         self._open: list[tuple[str, contextlib.ExitStack]] = []
         self._runs: dict[int, int] = {}
+        self._number = shell.execution_count  # read between cells: versions of IPython count at different moments
         self._pid = os.getpid()
         os.mkdir(self._folder)
 
@@ -45,7 +46,7 @@ class Cells:
     def _begin(self, info: Any) -> None:
         import leaktrace  # where it is not installed, the agent supplies it
 
-        number = self._shell.execution_count
+        number = self._number
         self._runs = {number: self._runs.get(number, 0) + 1}
         # A cell that is nested or kept out of the history has the same number as another.
         name = str(number) if self._runs[number] == 1 else f"{number}.{self._runs[number]}"
@@ -58,6 +59,8 @@ class Cells:
             return  # an empty cell ends without having begun
         name, phase = self._open.pop()
         phase.close()
+        if not self._open:
+            self._number = self._shell.execution_count
         if result is not None and result.info.raw_cell.split()[:1] == [MAGIC]:
             self._show(f"cell {name}")
 

@@ -1,4 +1,4 @@
-// The interactive flame graph. A job's words reach the page only through textContent.
+// The interactive flame graph. A job's words reach the page only through textContent and data attributes.
 (() => {
   "use strict";
   const NARROWEST = 0.001; // of the graph's width
@@ -90,6 +90,7 @@
       box.dataset.node = node;
       box.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${row * ROW}px`;
       if (width > 0.015) box.textContent = boxOf(node).label;
+      if (width > 0.15 && boxOf(node).kind === "user") box.dataset.source = boxOf(node).source;
       rows = Math.max(rows, row + 1);
     };
 
