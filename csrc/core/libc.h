@@ -1,7 +1,8 @@
-/* Binds the calls that newer glibc has moved or versioned again to their oldest versions, so that a
- * shim built anywhere loads on glibc 2.17. */
+/* Lets a shim that was built anywhere load on glibc 2.17. */
 #ifndef LT_LIBC_H
 #define LT_LIBC_H
+
+#include <features.h>
 
 #if defined(__x86_64__)
 #define LT_GLIBC_BASE "GLIBC_2.2.5"
@@ -11,16 +12,17 @@
 #error "leaktrace supports x86_64 and aarch64"
 #endif
 
-/* A sanitizer's interceptors are unversioned. */
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define LT_OLDEST(name) __asm__(".symver " #name "," #name "@" LT_GLIBC_BASE)
-LT_OLDEST(dladdr);
-LT_OLDEST(dlclose);
-LT_OLDEST(dlerror);
-LT_OLDEST(dlopen);
-LT_OLDEST(dlvsym);
-LT_OLDEST(pthread_key_create);
-LT_OLDEST(pthread_setspecific);
+/* glibc 2.34 moved these into libc.so.6. A version would tie each to that file, and an older loader then refuses
+ * every program that does not itself link libdl and libpthread; so they get none. A sanitizer needs no help. */
+#if __GLIBC_PREREQ(2, 34) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define LT_UNVERSIONED(name) __asm__(".symver " #name "," #name "@")
+LT_UNVERSIONED(dladdr);
+LT_UNVERSIONED(dladdr1);
+LT_UNVERSIONED(dlerror);
+LT_UNVERSIONED(dlopen);
+LT_UNVERSIONED(dlvsym);
+LT_UNVERSIONED(pthread_key_create);
+LT_UNVERSIONED(pthread_setspecific);
 #endif
 
 #endif

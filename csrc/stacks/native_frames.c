@@ -5,7 +5,6 @@
 #include "stacks/eh_frame.h"
 #include "stacks/layout.h"
 #include "stacks/modules.h"
-#include "stacks/unloading.h"
 
 /* Far enough into the eval loop for its frame to be complete. */
 #define PAST_PROLOGUE 512
@@ -27,11 +26,7 @@ uint64_t lt_native_era(void) {
     return lt_mix(1, unloading ? next_era() : __atomic_load_n(&eras, __ATOMIC_ACQUIRE));
 }
 
-void lt_unload_begins(void) {
-    __atomic_fetch_add(&unloads_running, 1, __ATOMIC_SEQ_CST);
-}
-
-void lt_unload_ends(void) {
+static void end_unload(void) {
     lt_forget_pages(0, SIZE_MAX);
     next_era();
     /* It is 0 already in a child that a library's destructor forked. */
@@ -39,14 +34,18 @@ void lt_unload_ends(void) {
         __atomic_store_n(&unloads_running, 0, __ATOMIC_SEQ_CST);
 }
 
-int lt_real_dlclose(void *handle) {
-    return LT_REAL(dlclose)(handle);
+/* Unlike dlopen and dlsym, dlclose does not care who calls it. */
+LT_EXPORT int dlclose(void *handle) {
+    __atomic_fetch_add(&unloads_running, 1, __ATOMIC_SEQ_CST);
+    int result = LT_REAL(dlclose)(handle);
+    end_unload();
+    return result;
 }
 
 void lt_native_after_fork(void) {
     if (unloads_running > 0) {
         unloads_running = 1;
-        lt_unload_ends();
+        end_unload();
     }
 }
 

@@ -5,12 +5,6 @@
 
 #include "core/shim.h"
 
-#if defined(LT_OLDEST) && defined(__x86_64__)
-__asm__(".symver dladdr1,dladdr1@GLIBC_2.3.3");
-#elif defined(LT_OLDEST)
-LT_OLDEST(dladdr1);
-#endif
-
 #define LT_CALLER ((uintptr_t)__builtin_return_address(0))
 
 typedef struct {
