@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -123,6 +122,7 @@ LT_EXPORT DIR *opendir(const char *path) {
 OPENS(socket, (int domain, int type, int protocol), domain, type, protocol)
 OPENS(accept, (int listener, __SOCKADDR_ARG peer, socklen_t *size), listener, peer, size)
 OPENS(accept4, (int listener, __SOCKADDR_ARG peer, socklen_t *size, int flags), listener, peer, size, flags)
+/* Its header is left out, because old versions give the count another type. */
 OPENS(eventfd, (unsigned count, int flags), count, flags)
 OPENS(epoll_create, (int size), size)
 OPENS(epoll_create1, (int flags), flags)

@@ -113,7 +113,7 @@ def test_python_lines_get_their_bytes(target, run_traced):
     machine, shim = target
     command = machine.command(*python_of(machine), PROGRAMS / "keeper.py", preload=shim)
     result = run_traced(command, options=["--sample-bytes", 16384])
-    assert (result.status, result.stderr.strip()) == (0, "")
+    assert (result.status, result.stderr.strip()) == (0, "")  # on glibc 2.17 Python prints a blank line, traced or not
     kept = leaktrace.open(result.trace).live().query("resource == 'heap'").groupby(["function", "line"]).bytes.sum()
     assert kept["keep_large", 7] == pytest.approx(40e6, rel=0.1)
     assert kept["keep_small", 11] == pytest.approx(40.8e6, rel=0.1)

@@ -1,4 +1,6 @@
 /* Children end, in each of four ways, while their threads allocate. */
+#include <sys/syscall.h>
+
 #include "common.h"
 
 static void *allocate(void *unused) {
@@ -25,7 +27,7 @@ static void live_and_end(int way) {
     if (way == 2)
         quick_exit(3);
     start(end_later, NULL);
-    pthread_exit(NULL);
+    syscall(SYS_exit, 0);
 }
 
 int main(void) {
