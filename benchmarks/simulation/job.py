@@ -106,7 +106,9 @@ class Rank(Process):
             self.kept += LEAK_BYTES
             held = [{"resource": "heap", "stack": f"{LEAK:x}", "bytes": LEAK_BYTES}]
             grown = {"items": epoch + 1, "gained": 1, "examined": 1, "seconds": STEP_SECONDS * STEPS_PER_EPOCH}
-            self.ring.note("holder", path="metric.outputs", type="list", counts="items", blocks=held, **grown)
+            self.ring.note(
+                "holder", path="metric.outputs", type="list", counts="items", emptied=False, blocks=held, **grown
+            )
 
     def end_pass(self, epoch: int) -> None:
         trained = self.label == TRAIN

@@ -12,15 +12,15 @@ from leaktrace.record.collector.process import Process
 from leaktrace.record.collector.snapshots import Reason, Snapshots
 
 # Bytes before compression, of the kinds that only refine an answer and that many processes repeat.
-REFINING = {"heap_stats", "holder"}
-BURST_BYTES, BYTES_PER_SECOND = 8 << 20, 40
+# Each has a burst and a rate a second. The reader parses and holds them all.
+REFINING = {"heap_stats": (512 << 10, 1), "holder": (8 << 20, 10)}
 OURS = ("kind", "time", "process", "snapshot")
 
 
 class Notes:
     def __init__(self, journal: Journal, snapshots: Snapshots) -> None:
         self._journal, self._snapshots = journal, snapshots
-        self._budgets = {kind: Budget(BURST_BYTES, BYTES_PER_SECOND) for kind in REFINING}
+        self._budgets = {kind: Budget(*allowed) for kind, allowed in REFINING.items()}
 
     def take(self, process: Process, stack: int, snapshot: bool, urgent: bool, text: bytes) -> None:
         try:
