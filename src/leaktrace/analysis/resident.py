@@ -44,10 +44,16 @@ class Resident:
     def __init__(self, sites: SiteFloors, sums: Sums) -> None:
         self._sites, self._sums, self._plan = sites, sums, sites.plan
         self.roles = [role for role in ROLES if sums.of("anonymous-rss", role=role).any()]
-        self._inherited = _inherited_levels(sites.recording, "anonymous-rss")
+        recording = sites.recording
+        self._inherited = _inherited_levels(recording, recording.accounts_of("anonymous-rss"))
+        self._inherited_heap = _inherited_levels(recording, recording.accounts_of("heap", "reserved"))
 
     def own(self, role: str) -> np.ndarray:
         return self._sums.of("anonymous-rss", role=role) - self._inherited[role]
+
+    def reserved(self, role: str) -> np.ndarray:
+        """What the allocator has taken from the kernel, without what was inherited."""
+        return self._sums.of("heap", "reserved", role) - self._inherited_heap[role]
 
     def copied(self, role: str) -> np.ndarray:
         private, mapped = (self._sums.of(name, role=role, forked=True) for name in ("private", "anonymous-rss"))
@@ -74,8 +80,8 @@ class Resident:
         resident = sums.of("anonymous") + sums.of("shared")
         if len(plan) < 2 or not resident.any():
             return None
-        copied = sum((self.copied(role) for role in self.roles), np.zeros(len(resident)))
-        steady = np.where(plan.usable, sum((self.own(role) for role in self.roles), copied + sums.of("shm")), np.inf)
+        own, copied, reserved = (sum(map(level, ROLES)) for level in (self.own, self.copied, self.reserved))
+        steady = np.where(plan.usable, own + copied + sums.of("shm"), np.inf)
         rounds = (min(plan.warm_up, len(plan) - 2), len(plan) - 1)
         start, end = (plan.bounds[n] + int(steady[plan.bounds[n] : plan.bounds[n + 1]].argmin()) for n in rounds)
 
@@ -83,9 +89,10 @@ class Resident:
             return int(levels[end] - levels[start])
 
         parts = {name: growth(sums.of(name)) for name in ("heap", "mmap", "shm")} | {"pinned": growth(sums.pinned())}
-        reserved = sums.of("heap", "reserved")
         parts["fragmentation"] = growth(reserved) - parts["heap"] if reserved[start] else 0
-        parts["copy-on-write"] = growth(copied)
+        # Pages that are no process's own are copies, whether the child wrote to them or the parent did.
+        forks = sums.of("anonymous-rss", forked=True)[[start, end]].any()
+        parts["copy-on-write"] = growth(sums.of("anonymous") - own) if forks else 0
         rest = growth(resident) - sum(parts.values())
         # Only memory that was newly allocated can be newly untouched.
         parts["untouched"] = max(min(rest, 0), -max(parts["heap"] + parts["mmap"] + parts["fragmentation"], 0))
@@ -111,7 +118,7 @@ class Resident:
         def gain(floors: np.ndarray) -> float:
             return float(floors[-1] - floors[rise.first_round])
 
-        reserved = self._plan.floors_of(self._sums.of("heap", "reserved", role))
+        reserved = self._plan.floors_of(self.reserved(role))
         live, mapped = (self._sites.series(self._rows(name, role)).floors for name in ("heap", "mmap"))
         if reserved.any() and gain(reserved - live) >= gain(series.floors) / 2:
             evidence = (
@@ -150,10 +157,10 @@ class Resident:
         return trend.Series(self._plan.floors_of(levels), np.zeros(len(self._plan)), self._plan.positions)
 
 
-def _inherited_levels(recording: Recording, resource: str) -> dict[str, np.ndarray]:
+def _inherited_levels(recording: Recording, accounts: np.ndarray) -> dict[str, np.ndarray]:
     """By role and snapshot, the sum of the first readings of the forked processes that are alive."""
     changes, snapshots = recording.changes, len(recording.snapshots)
-    chosen = np.isin(np.arange(len(recording.accounts)), recording.accounts_of(resource))[changes.account.to_numpy()]
+    chosen = np.isin(np.arange(len(recording.accounts)), accounts)[changes.account.to_numpy()]
     rows = pd.DataFrame({name: changes[name].to_numpy()[chosen] for name in ("process", "snapshot", "bytes")})
     rows = rows[recording.processes.forked.to_numpy(bool)[rows.process]]
     lives = rows.groupby("process").agg(

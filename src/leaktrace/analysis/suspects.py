@@ -18,7 +18,8 @@ from leaktrace.analysis.site_floors import SiteFloors
 LEAST_BYTES = 4 << 20
 LEAST_COUNT = 3
 
-_MOST_SUSPECTS = 60  # of each strength
+_MOST_TESTED = 300  # the largest; more sites than this that rise would be one leak many times over
+_MOST_SUSPECTS = 40  # of each strength
 _MAJORITY = 0.7
 
 
@@ -68,11 +69,11 @@ class Suspects:
     def rising(self) -> list[Suspect]:
         """The sites that pass the leak test alone, or may do so in a longer run."""
         rises: dict[int, trend.Rise] = {}
-        for row in self._largest_first(self.judged & trend.may_rise(self._sites.floors, self._least)):
+        for row in self._largest_first(self.judged & trend.may_rise(self._sites.floors, self._least))[:_MOST_TESTED]:
             rise = trend.find_rise(self._sites.series(row), self._least[row])
-            if rise is not None and len(rises) < _MOST_SUSPECTS:
+            if rise is not None:
                 rises[row] = rise
-        return self.describe(list(rises), rises)
+        return self.describe(sorted(rises, key=lambda row: not rises[row].certain)[:_MOST_SUSPECTS], rises)
 
     def creeping(self, but: list[Suspect]) -> list[Suspect]:
         """Sites that grow again and again, but by too little to tell. They may be part of a leak found elsewhere."""
