@@ -15,7 +15,7 @@ _LOADER = re.compile(r"/(paddle/(io|fluid)/(dataloader/|reader\.py)|torch/utils/
 _PLUMBING_LIBRARY = re.compile(
     r"ld-|lib(c|pthread|stdc\+\+|c\+\+|jemalloc|tcmalloc\w*|leaktrace\w*|ffi|python[\d.]*)[-.]|python[\d.]*$"
 )
-_PLUMBING_FUNCTION = re.compile(r"(\w+ )?(operator new|std::|__gnu_cxx::)")
+_PLUMBING_FUNCTION = re.compile(r"(\w+ )?(operator new|std::|__gnu_cxx::)|.*([aA]lloc|mutable_data)")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from leaktrace.analysis import trend
-from leaktrace.analysis.ending import find_ending
+from leaktrace.analysis.ending import Notice, find_ending
 from leaktrace.analysis.epochs import Schedule, find_schedule
 from leaktrace.analysis.events import find_notices
 from leaktrace.analysis.findings import FindingWriter
@@ -14,6 +14,7 @@ from leaktrace.analysis.forecast import WEEK
 from leaktrace.analysis.grouping import group_suspects, scattered_causes
 from leaktrace.analysis.lingering import only_lingers
 from leaktrace.analysis.overview import growing_sites, peak_levels, steady_levels
+from leaktrace.analysis.pinning import hidden_pinning
 from leaktrace.analysis.resident import Resident, Residue
 from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Finding
 from leaktrace.analysis.rounds import Plan, Shortfall, plan_rounds
@@ -57,7 +58,7 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         growing=growing_sites(sites),
         reconciliation=resident.reconcile(),
         ending=ending,
-        notices=tuple(find_notices(recording, ending)),
+        notices=(*find_notices(recording, ending), *_pinning_notices(recording)),
         lost_records=recording.lost_records,
     )
 
@@ -90,6 +91,10 @@ def _undecided(growing: Suspect | Residue, plan: Plan) -> Shortfall:
     reason = f"Growth{where} ({growing.resource}) began late or is slowing, so it may yet level off."
     seconds = float(plan.edges[-1] - plan.edges[0])
     return Shortfall(reason, seconds, math.ceil(seconds / plan.unit_seconds) if plan.per == "epoch" else None)
+
+
+def _pinning_notices(recording: Recording) -> list[Notice]:
+    return [Notice("hidden pinning", one.message, one.file, one.line) for one in hidden_pinning(recording)]
 
 
 def _smallest_leak(sites: SiteFloors) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from leaktrace.analysis.results import COUNTED, Finding, GrowingSite, Level
+from leaktrace.analysis.results import Finding, GrowingSite, Level
 from leaktrace.analysis.rounds import Plan
 from leaktrace.analysis.site_floors import SiteFloors
 from leaktrace.analysis.sums import Sums
@@ -12,6 +12,7 @@ from leaktrace.analysis.suspects import judged_rows, least_of
 from leaktrace.trace.recording import TRACED_RESOURCES, Recording
 
 _MOST_SITES = 10
+_LEAST_LISTED = 1 / 64  # of the least growth that is an alarm
 
 
 def steady_levels(recording: Recording, plan: Plan, sums: Sums, findings: tuple[Finding, ...]) -> tuple[Level, ...]:
@@ -39,22 +40,26 @@ def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
     if len(plan) < 2:
         return ()
     first = min(plan.warm_up, len(plan) - 2)
-    gains = sites.floors[:, -1] - sites.floors[:, first]
+    judged = np.flatnonzero(judged_rows(table))
+    # A line is listed once, whichever processes run it.
+    lines = table.iloc[judged].groupby(["account", "frame"]).ngroup().to_numpy()
+    gains = np.bincount(lines, sites.floors[judged, -1] - sites.floors[judged, first])
+    errors = np.sqrt(np.bincount(lines, sites.variances[judged, -1] + sites.variances[judged, first]))
+    rows = judged[np.unique(lines, return_index=True)[1]]
+    sizes = gains / np.array([least_of(name) for name in table.resource.to_numpy()[rows]])
     # Within two errors, a gain is only the luck of sampling.
-    real = judged_rows(table) & (gains > 2 * np.sqrt(sites.variances[:, -1] + sites.variances[:, first]))
-    rows = np.flatnonzero(real & (table.resource.isin(COUNTED).to_numpy() | (gains >= 64 << 10)))
-    rows = rows[np.argsort(-gains[rows] / [least_of(name) for name in table.resource.to_numpy()[rows]], kind="stable")]
+    listed = np.flatnonzero((gains > 2 * errors) & (sizes >= _LEAST_LISTED))
     span = plan.positions[-1] - plan.positions[first]
     return tuple(
         GrowingSite(
-            table.resource.iat[row],
-            table.device.iat[row],
-            sites.site(row),
-            float(gains[row]),
-            float(gains[row] / span),
-            tuple(sites.floors[row].tolist()),
+            table.resource.iat[rows[line]],
+            table.device.iat[rows[line]],
+            sites.site(rows[line]),
+            float(gains[line]),
+            float(gains[line] / span),
+            tuple(sites.series(judged[lines == line]).floors.tolist()),
         )
-        for row in rows[:_MOST_SITES]
+        for line in listed[np.argsort(-sizes[listed], kind="stable")][:_MOST_SITES]
     )
 
 

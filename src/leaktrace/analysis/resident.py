@@ -13,6 +13,7 @@ from leaktrace.analysis.site_floors import SiteFloors
 from leaktrace.analysis.sums import ROLES, Sums, role_codes
 from leaktrace.trace.recording import Recording
 
+_LEVELS = ("live", "reserved")
 # Allocators creep for a long time in a healthy job, so growth with no site has a higher bar than a site's.
 _LEAST_BYTES = 24 << 20
 _LEAST_SHARE = 0.04  # of what is resident
@@ -127,7 +128,9 @@ class Resident:
             return Residue("fragmentation", None, role, series, rise, evidence)
         # The pages of a large block count only once they are written, as when a buffer that was made early fills.
         untouched = self._sites.in_large_blocks[self._rows("heap", role), rise.first_round].sum()
-        if gain(series.floors) - max(gain(mapped), 0) - untouched < least / 2:
+        # A device's memory is resident on the host where the two are unified.
+        on_devices = max(gain(self._plan.floors_of(self._sums.of("device", level, role))) for level in _LEVELS)
+        if gain(series.floors) - max(gain(mapped), 0) - max(on_devices, 0) - untouched < least / 2:
             return None
         evidence = (
             f"Resident memory grew by {_mib(gain(series.floors))} more than live blocks did, and not inside malloc."
@@ -138,9 +141,7 @@ class Resident:
         accounts = self._sites.recording.accounts
         found: list[Residue | None] = []
         for device, pair in accounts[accounts.resource == "device"].groupby("device"):
-            live, reserved = (
-                self._sums.of_accounts(pair.account[pair.level == name].to_numpy()) for name in ("live", "reserved")
-            )
+            live, reserved = (self._sums.of_accounts(pair.account[pair.level == name].to_numpy()) for name in _LEVELS)
             idle = self._plan.floors_of(reserved) - self._plan.floors_of(live)
             series = trend.Series(idle, np.zeros(len(idle)), self._plan.positions)
             rise = trend.find_rise(series, max(_LEAST_BYTES, _LEAST_SHARE * reserved.max())) if live.any() else None
