@@ -32,7 +32,7 @@ def lines_html(lines: Iterable[Text]) -> str:
 
 def _pieces(line: Text) -> Iterable[tuple[str, str]]:
     position = 0
-    for span in line.spans:
+    for span in (span for span in line.spans if span.style):  # older versions of rich keep spans without one
         yield line.plain[position : span.start], ""
         yield line.plain[span.start : span.end], ";".join(_CSS[word] for word in str(span.style).split())
         position = span.end

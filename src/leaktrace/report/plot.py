@@ -54,7 +54,7 @@ class Calendar:
         stretches = stretches.assign(start=stretches.start / seconds, end=stretches.end / seconds)
         starts = stretches[stretches.epoch >= 0].groupby("epoch").start.min()
         shaded = stretches[~stretches.phase.isin(["train", "other"])]
-        shaded = shaded if len(shaded) <= MOST_SPANS else shaded[:0]  # more would blur into one wash
+        shaded = shaded if len(shaded) <= MOST_SPANS else shaded.iloc[:0]  # more would blur into one wash
         phases = {
             shorten(visible(phase), 40): (
                 PHASE_COLOURS[index % len(PHASE_COLOURS)],

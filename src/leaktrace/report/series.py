@@ -60,6 +60,7 @@ def concerns(subject: Subject) -> list[tuple[str, str | None]]:
     ran_out = diagnosis.ending.largest[:1] if diagnosis.ending.cause not in ("error", "killed", "unknown") else ()
     keys = [(site.resource, site.device) for site in ran_out]
     keys += [(finding.resource, finding.device) for finding in diagnosis.findings]
+    keys += [(part.resource, part.device) for finding in diagnosis.findings for part in finding.parts]
     return [(RESIDENT, None) if resource in _HOST_GROWTH else (resource, device) for resource, device in keys]
 
 
@@ -113,7 +114,7 @@ def _line(recording: Recording, accounts: np.ndarray, resource: str, process: in
         levels.level_by_snapshot(recording, accounts, column, process), recording.snapshots.time.to_numpy()
     )
     if all(job.complete for job in recording.jobs):
-        return line[: len(line) - 1] if len(line) > 1 else line  # in the final snapshot everything has gone
+        return line.iloc[:-1] if len(line) > 1 else line  # in the final snapshot everything has gone
     if process is not None or line.empty:
         return line
     # Snapshots come up to a minute apart, and the totals tell what has happened since.

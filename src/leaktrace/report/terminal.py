@@ -48,7 +48,7 @@ class Layout:
         line = Text()
         for piece in pieces:
             words, style = (piece, "") if isinstance(piece, str) else piece
-            line.append(self.encodable(words), style)
+            line.append(self.encodable(words), style or None)
         return line
 
     def sparkline(self, values: Sequence[float], base: float | None = None) -> str:
