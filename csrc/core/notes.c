@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "core/ring.h"
 #include "stacks/stacks.h"
@@ -35,6 +36,10 @@ void lt_failure(const char *call, const char *resource, int error, uint64_t requ
     if (!lt_active() || now - __atomic_load_n(&last, __ATOMIC_RELAXED) < FAILURE_PAUSE_NS)
         return;
     __atomic_store_n(&last, now, __ATOMIC_RELAXED);
+    /* The job may have lowered its limit since the collector last looked. */
+    struct rlimit files;
+    if (error == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        lt_notef(0, 0, "{\"kind\":\"limit\",\"limit\":\"fd\",\"value\":%llu}", (unsigned long long)files.rlim_cur);
     lt_notef(LT_NOTE_URGENT, lt_stack_capture(),
              "{\"kind\":\"failure\",\"call\":\"%s\",\"resource\":\"%s\",\"errno\":%d,\"requested\":%llu}", call,
              resource, error, (unsigned long long)requested);

@@ -15,7 +15,7 @@ from leaktrace.analysis.causes import Cause, find_cause
 from leaktrace.analysis.deaths import Death, find_chain
 from leaktrace.analysis.out_of_memory import OutOfMemory
 from leaktrace.trace import levels
-from leaktrace.trace.recording import Fact, Recording
+from leaktrace.trace.recording import COUNTED_RESOURCES, Fact, Recording
 
 _MOST_SITES = 5
 _RESOURCES = {causes.DEVICE: "device", causes.PINNED: "pinned", causes.SHM: "shm", causes.FILES: "fd"}
@@ -192,7 +192,8 @@ def describe_process(recording: Recording, process: int) -> str:
 
 def describe_failure(failure: Fact) -> str:
     """Such as "malloc of 4,096 bytes failed (Cannot allocate memory)"."""
-    size = f" of {failure['requested']:,} bytes" if failure.get("requested") else ""
+    is_sized = failure.get("requested") and failure.get("resource") not in COUNTED_RESOURCES
+    size = f" of {failure['requested']:,} bytes" if is_sized else ""
     device = f" on {failure['device']}" if failure.get("device") else ""
     reason = f" ({os.strerror(failure['errno'])})" if 0 < (failure.get("errno") or 0) < 4096 else ""
     return f"{failure.get('call') or 'a request'}{size} failed{device}{reason}"
