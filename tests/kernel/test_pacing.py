@@ -3,6 +3,7 @@
 import itertools
 import mmap
 import os
+import signal
 import sys
 
 import pytest
@@ -42,13 +43,21 @@ def test_one_tick_never_reads_a_whole_large_job():
     assert max(map(firsts.count, firsts)) <= 6
 
 
-def probe_that_sweeps_once():
-    clock = itertools.count()
-    return KernelProbe(print, cost_clock=lambda: next(clock) * 100.0)
+def swept_for_the_last_time(*pids):
+    """A probe that has read these processes, and spent its bucket on it."""
+    clock = itertools.chain([0] * (2 * len(pids) - 1), itertools.repeat(100))
+    probe = KernelProbe(print, cost_clock=lambda: next(clock))
+    for now in (-2.0, -1.0):
+        anonymous(probe, now, *pids)
+    return probe
+
+
+def anonymous(probe, now, *pids):
+    return [probe.read_process(pid, now)["anonymous"] for pid in pids]
 
 
 def test_growth_shows_between_readings():
-    probe = probe_that_sweeps_once()
+    probe = swept_for_the_last_time(os.getpid())
     before = probe.read_process(os.getpid(), 0.0)
     with mmap.mmap(-1, 40 * MIB, flags=mmap.MAP_PRIVATE) as private, mmap.mmap(-1, 24 * MIB) as shared:
         for block in (private, shared):
@@ -75,18 +84,19 @@ def test_a_fork_and_an_exit_between_readings_leave_the_sum_alone():
     with Running([sys.executable, "-S", "-c", FORKS]) as running:
         running.wait_for_output("alone")
         parent = running.process.pid
-        early = probe_that_sweeps_once()
-        alone = early.read_process(parent, 0.0)["anonymous"]
-        running.process.send_signal(10)
+        early = swept_for_the_last_time(parent)
+        (alone,) = anonymous(early, 0.0, parent)
+        running.process.send_signal(signal.SIGUSR1)
         running.wait_for_output("forked")
         (child,) = children(parent)
-        assert sum(early.read_process(pid, 1.0)["anonymous"] for pid in (parent, child)) == pytest.approx(
-            alone, rel=0.05
-        )
+        whole = pytest.approx(alone, rel=0.05)
+        assert sum(anonymous(early, 1.0, parent, child)) == whole
 
-        clock = iter([0, 0, 0, 100])
-        late = KernelProbe(print, cost_clock=lambda: next(clock))
-        halves = [late.read_process(pid, 0.0)["anonymous"] for pid in (parent, child)]
-        assert halves == pytest.approx([alone / 2] * 2, rel=0.05)
+        too_young = swept_for_the_last_time(parent)
+        assert anonymous(too_young, 0.0, parent) == [whole]
+        assert sum(anonymous(too_young, 1.0, parent, child)) == whole
+
+        late = swept_for_the_last_time(parent, child)
+        assert anonymous(late, 0.0, parent, child) == pytest.approx([alone / 2] * 2, rel=0.05)
         late.forget(child)
-        assert late.read_process(parent, 1.0)["anonymous"] == pytest.approx(alone, rel=0.05)
+        assert anonymous(late, 1.0, parent) == [whole]

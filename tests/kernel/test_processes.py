@@ -44,7 +44,8 @@ def record_proc(folder, pids, version):
 @pytest.mark.parametrize("version", KERNELS)
 def test_shared_pages_count_once_over_a_tree(family, tmp_path, version):
     probe = kernel.KernelProbe(print, record_proc(tmp_path, family["pids"], version))
-    readings = [probe.read_process(pid, 0.0) for pid in family["pids"]]
+    for now in (0.0, 1.0):  # a process is in the first sweep after it is seen
+        readings = [probe.read_process(pid, now) for pid in family["pids"]]
 
     def total(name):
         return sum(reading[name] for reading in readings) / MIB

@@ -21,9 +21,10 @@ class Pacer:
         self._now = self._began = float("-inf")
         self._sweep_cost = self._tick_cost = 0.0
 
-    def advance(self, now: float) -> None:
+    def advance(self, now: float) -> bool:
+        """Whether `now` begins a tick."""
         if now <= self._now:
-            return
+            return False
         unfinished = self._tick_cost >= LONGEST_STALL
         self._tokens = min(CAPACITY, self._tokens + (now - self._now) * SHARE)
         self._now, self._tick_cost = now, 0.0
@@ -31,10 +32,7 @@ class Pacer:
         if not unfinished and self._tokens >= 0 and now - self._began >= interval:
             self.sweep += 1
             self._began, self._sweep_cost = now, 0.0
-
-    def joins(self) -> int:
-        """The sweep that a new process counts as having had. One that came after the others were read must wait."""
-        return self.sweep - 1 if self._now == self._began else self.sweep
+        return True
 
     def is_due(self, last_sweep: int) -> bool:
         return last_sweep < self.sweep and self._tick_cost < LONGEST_STALL

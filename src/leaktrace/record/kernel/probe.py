@@ -16,8 +16,10 @@ from leaktrace.record.kernel.pacing import Pacer
 class Estimate:
     """A process's shares: as last read, and since then moved by the change in its counters."""
 
-    def __init__(self, counters: Counters, shares: Shares, sweep: int, forked_from: int | None) -> None:
-        self.counters, self.shares, self.sweep, self.forked_from = counters, shares, sweep, forked_from
+    def __init__(self, counters: Counters, shares: Shares, sweep: int, forked: bool) -> None:
+        self.counters, self.shares, self.sweep, self.forked = counters, shares, sweep, forked
+        self.root = self  # the nearest ancestor that was not forked
+        self.forks: set[Estimate] = set()  # those whose root this is
 
     def carry_forward(self, counters: Counters) -> None:
         before, shares = self.counters, self.shares
@@ -29,10 +31,23 @@ class Estimate:
         self.counters = counters
         self.shares = Shares(anonymous, shared, max(0, shares.private + growth), shares.maps)
 
+    def anonymous(self) -> int:
+        """A root answers for every page of its own that no known fork does.
+
+        So the sum holds when a fork has gone since the last sweep, or was too young to be in it.
+        """
+        if self.forked or any(fork.sweep != self.sweep for fork in self.forks):
+            return self.shares.anonymous
+        return max(self.shares.anonymous, self.counters.anonymous - sum(fork.borrowed() for fork in self.forks))
+
+    def borrowed(self) -> int:
+        """At most this much of its anonymous share is of pages that others map too."""
+        return max(0, self.shares.anonymous - max(0, self.shares.private - self.shares.shared))
+
     def resources(self) -> dict[str, int]:
         counters, shares = self.counters, self.shares
         return {
-            "anonymous": shares.anonymous,
+            "anonymous": self.anonymous(),
             "shared": shares.shared,
             "anonymous-rss": counters.anonymous,
             "private": shares.private,
@@ -62,22 +77,15 @@ class KernelProbe:
 
     def read_process(self, pid: int, now: float) -> dict[str, int] | None:
         """Its kernel's-view resources, or None if it has gone or is a zombie."""
-        self._pacer.advance(now)
+        if self._pacer.advance(now):
+            self._sweep()
         counters = memory.read_counters(pid, self._page_size, self._proc)
+        if counters is None or self._has_left_its_fork(pid, counters):
+            self.forget(pid)
         if counters is None:
-            self.forget(pid)
             return None
-        if self._has_left_its_fork(pid, counters):
-            self.forget(pid)
-        if pid not in self._estimates:
-            self._estimates[pid] = self._first_estimate(pid, counters)
-        estimate = self._estimates[pid]
+        estimate = self._estimates.get(pid) or self._begin(pid, counters)
         estimate.carry_forward(counters)
-        if self._pacer.is_due(estimate.sweep):
-            began = self._cost_clock()
-            estimate.shares = self._read_shares(pid, self._proc) or estimate.shares
-            estimate.sweep = self._pacer.sweep
-            self._pacer.spend(self._cost_clock() - began)
         return estimate.resources()
 
     def read_machine(self, pid: int, now: float) -> dict[str, int]:
@@ -88,27 +96,42 @@ class KernelProbe:
         return processes.descriptor_limit(pid, self._proc)
 
     def forget(self, pid: int) -> None:
-        """For a process that has ended or called exec. Its part of the pages that it shared returns to its parent."""
-        gone = self._estimates.pop(pid, None)
-        parent = self._estimates.get(gone.forked_from or 0) if gone else None
-        if gone and parent:
-            returned = max(0, gone.shares.anonymous - gone.shares.private)
-            anonymous = _clamp(parent.shares.anonymous + returned, parent.counters.anonymous)
-            parent.shares = parent.shares._replace(anonymous=anonymous)
+        """For a process that has ended or called exec."""
+        if gone := self._estimates.pop(pid, None):
+            gone.root.forks.discard(gone)
 
-    def _first_estimate(self, pid: int, counters: Counters) -> Estimate:
+    def _sweep(self) -> None:
+        for pid, estimate in self._estimates.items():
+            if self._pacer.is_due(estimate.sweep):
+                self._read(pid, estimate)
+
+    def _read(self, pid: int, estimate: Estimate) -> None:
+        began = self._cost_clock()
+        shares = self._read_shares(pid, self._proc)
+        counters = memory.read_counters(pid, self._page_size, self._proc)
+        if shares and counters:
+            estimate.shares, estimate.counters = shares, counters
+        estimate.sweep = self._pacer.sweep
+        self._pacer.spend(self._cost_clock() - began)
+
+    def _begin(self, pid: int, counters: Counters) -> Estimate:
         stat = processes.read_stat(pid, self._proc)
         if stat and stat.forked:
-            # Until the next sweep, the pages that it was born with are still counted in its parent.
+            # Until the next sweep, the pages that it was born with are still counted in its root.
             parent = self._estimates.get(stat.ppid)
-            shares = Shares(0, 0, 0, parent.shares.maps if parent else 0)
-            return Estimate(counters, shares, self._pacer.joins(), stat.ppid)
-        shares = Shares(counters.anonymous, counters.shared or 0, counters.anonymous, 0)
-        return Estimate(counters, shares, self._pacer.joins(), None)
+            estimate = Estimate(counters, Shares(0, 0, 0, parent.shares.maps if parent else 0), self._pacer.sweep, True)
+            if parent:
+                estimate.root = parent.root
+                estimate.root.forks.add(estimate)
+        else:
+            shares = Shares(counters.anonymous, counters.shared or 0, counters.anonymous, 0)
+            estimate = Estimate(counters, shares, self._pacer.sweep, False)
+        self._estimates[pid] = estimate
+        return estimate
 
     def _has_left_its_fork(self, pid: int, counters: Counters) -> bool:
         estimate = self._estimates.get(pid)
-        if not estimate or estimate.forked_from is None or counters.anonymous >= estimate.counters.anonymous // 2:
+        if not estimate or not estimate.forked or counters.anonymous >= estimate.counters.anonymous // 2:
             return False
         stat = processes.read_stat(pid, self._proc)
         return stat is not None and not stat.forked

@@ -120,7 +120,9 @@ def record(
         cwd=None if cwd is None else os.fspath(cwd),
     )
     try:
-        recording.job.wait()
+        # Without reaping it: an interrupt that came as Popen.wait returned would lose the status.
+        with contextlib.suppress(ChildProcessError):
+            os.waitid(os.P_PID, recording.job.pid, os.WEXITED | os.WNOWAIT)
     finally:
         status = _end(recording.job)
         recording.ended(status)
