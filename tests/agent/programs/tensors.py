@@ -23,13 +23,12 @@ def epochs():
 
 def data():
     outputs, copies, previews, joined, losses = [], [], [], inputs, []
-    loader = iter(DataLoader(Rows(60, 4096), num_workers=1))
-    for step in epochs():
+    for step, batch in zip(epochs(), DataLoader(Rows(60, 4096), num_workers=1)):  # shm kept by previews
         with no_grad():
             outputs.append(layer(inputs))  # kept by outputs
             copies.append((inputs * 2).tile([8, 1]).numpy())  # kept by copies
             joined = concat([joined, inputs, inputs, inputs, inputs])  # kept by joined
-        previews.append(next(loader))  # shm kept by previews
+        previews.append(batch)
         losses.append(float(step))
 
 
