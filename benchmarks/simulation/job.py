@@ -1,7 +1,8 @@
 """Eight ranks, each with eight workers that are started again in every epoch; 5,000 sites, and one slow leak.
 
-It stands in for the kernel too. Each process is at work once in 30 s, and then replaces half of its short-lived
-blocks at random, so that hardly any row of one snapshot is the same in the next.
+It stands in for the kernel too. Each process is at work once in 200 s, and then replaces all of its short-lived
+blocks at random, so that hardly any row of one snapshot is the same in the next. More work would make the same
+trace, since the collector's budget for rows is spent as it is.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from simulation.rings import BLOCK, NATIVE, PYTHON, Clock, RingWriter
 
 MIB = 1 << 20
 RANKS, WORKERS, SITES, WORKER_SITES = 8, 8, 5000, 500
-STEP_SECONDS, STEPS_PER_TURN = 2, 15
+STEP_SECONDS, STEPS_PER_TURN = 2, 100
 STEPS_PER_EPOCH, STEPS_OF_TRAINING = 302, 270
 SAMPLE_BYTES = 256 << 10
 FIRST_PID = 1 << 23  # above any real one, so that nothing real is looked at
@@ -38,7 +39,7 @@ class Process:
         if parent:
             parent.ring.task("CHILD", LOOP, self.pid * forked, self.pid, TRAIN * forked)
         self.ring = RingWriter(job.clock, self.pid, parent.pid if parent else 0, self.pid * forked)
-        self.label, self.kept, self.is_surveyed, self.turns = TRAIN * forked, 20 * MIB, False, 0
+        self.label, self.kept, self.is_surveyed = TRAIN * forked, 20 * MIB, False
         self._held: list[np.ndarray] = []
         self._held_bytes = 0
         job.running[self.pid] = self
@@ -52,16 +53,15 @@ class Process:
         return blocks
 
     def work(self) -> None:
-        count, random = self._passing // 2, self._job.random
+        count, random = self._passing, self._job.random
         sites = FIRST_SITE + random.integers(self._sites.start, self._sites.stop, count)
         self._held.append(self.allocate(sites, 2 ** random.uniform(8, 21, count)))
-        if len(self._held) > 2:
+        if len(self._held) > 1:
             self.ring.blocks("FREE", self._held.pop(0))
-        self._held_bytes = count * SAMPLE_BYTES * 2 + int(random.integers(MIB))
-        self.is_surveyed, self.turns = True, self.turns + 1
-        if self.turns % 2:
-            free = 8 * MIB + int(random.integers(MIB))
-            self.ring.note("heap_stats", allocator="glibc", used=self.kept + self._held_bytes, free=free, arenas=MIB)
+        self._held_bytes = count * SAMPLE_BYTES + int(random.integers(MIB))
+        self.is_surveyed = True
+        free = 8 * MIB + int(random.integers(MIB))
+        self.ring.note("heap_stats", allocator="glibc", used=self.kept + self._held_bytes, free=free, arenas=MIB)
 
     def figures(self, jitter: int) -> dict[str, int]:
         own = (self.kept + self._held_bytes + jitter) & ~4095
