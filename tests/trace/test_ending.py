@@ -129,9 +129,13 @@ def test_of_several_machines_the_first_to_fail_is_the_ending(tmp_path):
     assert (ending.exit, recording.processes.host[ending.process]) == (-9, "b")
 
 
-def test_a_cut_trace_has_no_ending(job):
+def test_a_cut_trace_has_no_ending_but_tells_what_was_nearly_full(job):
+    job.fact("limit", limit="cgroup", value=400 * MIB)
+    job.total("cgroup", 396 * MIB)
+    job.snapshot(11)
     ending = find_ending(read(job.cut()))
     assert (ending.exit, ending.cause, ending.process) == (None, "unknown", None)
+    assert "the cgroup's memory was 99% full" in ending.message
 
 
 def test_notices_that_come_straight_from_the_trace(job):

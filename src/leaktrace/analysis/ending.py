@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from leaktrace.trace.recording import COUNTED_RESOURCES, Fact, Recording
 _MOST_SITES = 5
 _RESOURCES = {causes.DEVICE: "device", causes.PINNED: "pinned", causes.SHM: "shm", causes.FILES: "fd"}
 _LONGEST_ERROR = 200
+_MACHINE_LIMITS = {"host": "the machine's memory", "cgroup": "the cgroup's memory", "dev-shm": "/dev/shm"}
+_NEARLY_FULL = 0.9
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Ending:
-    """How a job ended. All but `exit`, `cause` and `message` are empty unless it failed."""
+    """How a job ended. All but `exit`, `cause`, `message` and `usage` are empty unless it failed."""
 
     exit: int | None  # negative for a signal; None while it runs, or if the trace was cut
     cause: str
@@ -82,8 +85,18 @@ def find_ending(recording: Recording) -> Ending:
     if failed := next(filter(None, statuses), None):
         return Ending(failed, "killed" if failed < 0 else "error", f"The job {_how(failed)}.")
     if None in statuses:
-        return Ending(None, "unknown", "The trace has no end: the job is still running, or the trace was cut.")
+        return _without_end(recording, statuses.index(None))
     return Ending(0, "finished", "The job finished.")
+
+
+def _without_end(recording: Recording, job: int) -> Ending:
+    """A container that runs out of memory may be killed whole, with the collector. Its last readings are a clue."""
+    message = "The trace has no end: the job is still running, or the trace was cut."
+    usage = _against_limits(recording, _machine_use(recording, job, math.inf), None, job)
+    if usage and usage[0].used >= _NEARLY_FULL * usage[0].value:
+        share = usage[0].used / usage[0].value
+        message += f" When it stopped, {_MACHINE_LIMITS[usage[0].limit]} was {share:.0%} full."
+    return Ending(None, "unknown", message, usage=usage)
 
 
 def _post_mortem(recording: Recording, chain: list[Death]) -> Ending:
@@ -150,16 +163,27 @@ def _largest(recording: Recording, snapshot: int, process: int, cause: Cause) ->
 
 def _usage(recording: Recording, snapshot: int, process: int, death: Death) -> tuple[Usage, ...]:
     job = int(recording.processes.job.iat[process])
-    used = {"dev-shm": causes.shm_use(recording, death)} if len(recording.accounts_of("dev-shm")) else {}
-    for name in ("host", "cgroup"):
-        # The last reading may have come after the kernel took the memory back.
-        readings = levels.total_by_time(recording, recording.accounts_of(name), job=job).loc[: death.time]
-        if len(readings):
-            used[name] = int(readings.iloc[-2:].max())
+    used = _machine_use(recording, job, death.time)
+    if "dev-shm" in used:
+        used["dev-shm"] = causes.shm_use(recording, death)
     for name in ("fd", "maps"):
         if snapshot >= 0 and len(accounts := recording.accounts_of(name)):
             used[name] = int(levels.level_by_snapshot(recording, accounts, "count", process)[snapshot])
-    usage = [Usage(name, use, limit) for name, use in used.items() if (limit := recording.limit(name, process))]
+    return _against_limits(recording, used, process, job)
+
+
+def _machine_use(recording: Recording, job: int, time: float) -> dict[str, int]:
+    used = {}
+    for name in _MACHINE_LIMITS:
+        readings = levels.total_by_time(recording, recording.accounts_of(name), job=job).loc[:time]
+        if len(readings):
+            # The last reading may have come after the kernel took the memory back.
+            used[name] = int(readings.iloc[-2:].max())
+    return used
+
+
+def _against_limits(recording: Recording, used: dict[str, int], process: int | None, job: int) -> tuple[Usage, ...]:
+    usage = [Usage(name, use, limit) for name, use in used.items() if (limit := recording.limit(name, process, job))]
     return tuple(sorted(usage, key=lambda one: -one.used / one.value))
 
 

@@ -77,6 +77,8 @@ class _Part:
         job = Job(file.scanner.path, **{key: file.job[key] for key in _JOB_KEYS if file.job.get(key) is not None})
         last_times = [times.max() for times in self._columns("time") if len(times)]
         job.start, job.end = self.start, self.start + float(max([file.last_fact, *last_times]))
+        if file.snapshots_stopped:
+            job.snapshots_end = self.start + float(self.tables["snapshots"]["time"].max(initial=0))
         job.process = self.processes.one(0) if 0 in file.processes else None
         lost = {gap.get("process"): gap.get("lost") or 0 for gap in file.facts.get("gap", ())}
         job.lost_records = sum(lost.values())

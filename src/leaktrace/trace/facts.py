@@ -32,6 +32,10 @@ def _seconds(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < _LONGEST_RUN
 
 
+def _flag(value: Any) -> bool:
+    return type(value) in (bool, int)
+
+
 def _text(value: Any) -> bool:
     return type(value) is str
 
@@ -85,7 +89,7 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "descriptor": {"number": _INTEGER, "type": _TEXT, "target": _TEXT},
     "segment": {"name": _TEXT},
     "left_behind": {"segments": _list_of(_row(_text, _integer, _INTEGER, _INTEGER))},
-    "gap": {"lost": _INTEGER},
+    "gap": {"process": _integer, "lost": _INTEGER},
     "notice": {"notice": _text, "message": _text},
     "end": {"exit": _INTEGER, "lost_records": _INTEGER},
     "role": {"process": _integer, "role": _text, "rank": _INTEGER},
@@ -98,7 +102,8 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "phase_start": _PHASE,
     "phase_end": _PHASE,
     "holder": {
-        **{"process": _integer, "path": _text, "seconds": _seconds, "gained": _seconds, "examined": _integer},
+        **{"process": _integer, "path": _text, "type": _text, "counts": _text, "items": _integer},
+        **{"emptied": _flag, "seconds": _seconds, "gained": _seconds, "examined": _integer},
         **dict.fromkeys(("blocks", "segments", "opened"), _maybe(_list_of(_mapping))),
     },
     "out_of_memory": {

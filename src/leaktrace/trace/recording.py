@@ -7,6 +7,7 @@ the start of the earliest job. Treat every table as read-only, and widen the nar
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,6 +41,7 @@ class Job:
     environment: dict[str, str] = field(default_factory=dict)
     start: float = 0.0
     end: float = 0.0  # the last moment that the file speaks of
+    snapshots_end: float = math.inf  # where damage stopped its snapshots, though the job went on
     process: int | None = None  # the command itself
     complete: bool = False  # false while it runs, or if the trace was cut
     exit: int | None = None
