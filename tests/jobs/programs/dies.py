@@ -56,5 +56,13 @@ def killed():
     os.kill(os.getpid(), 9)
 
 
+def wait_until_seen():
+    """The collector starts after the job, and has to find the mount or the cgroup that the job made for itself."""
+    while not os.path.getsize("job.ltrace"):
+        time.sleep(0.01)
+    time.sleep(0.3)
+
+
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+wait_until_seen()
 globals()[sys.argv[1]]()
