@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable
 
@@ -20,7 +21,7 @@ class Machine:
         self._membership = b""
         self._cgroup: Cgroup | None = None
         self._kills: int | None = None
-        self._shm_device: int | None = None
+        self._shm: int | None = None
         self._use: dict[str, int] = {}
         self._enter(read(f"{proc}/self/cgroup"))  # the job began where the collector did
 
@@ -74,17 +75,18 @@ class Machine:
             self._use["host"] = max(0, size - available)
 
     def _read_shm(self, pid: int) -> None:
-        # Once the process has gone, our own /dev/shm stands in only if it is the same one.
-        for path, must_match in ((f"{self._proc}/{pid}/root/dev/shm", False), ("/dev/shm", True)):
-            try:
-                device, space = os.stat(path).st_dev, os.statvfs(path)
-            except OSError:
-                continue
-            if not must_match or self._shm_device in (None, device):
-                self._shm_device = device
+        # It stays open, since a mount of the job's own matters most just after the job has died of it.
+        for path in [f"{self._proc}/{pid}/root/dev/shm", *(["/dev/shm"] if self._shm is None else [])]:
+            with contextlib.suppress(OSError):
+                before, self._shm = self._shm, os.open(path, os.O_PATH)
+                if before is not None:
+                    os.close(before)
+                break
+        if self._shm is not None:
+            with contextlib.suppress(OSError):
+                space = os.fstatvfs(self._shm)
                 self._set_limit("dev-shm", space.f_blocks * space.f_frsize or None)
                 self._use["dev-shm"] = (space.f_blocks - space.f_bfree) * space.f_frsize
-            return
 
     def _set_limit(self, name: str, value: int | None) -> None:
         if value != self._limits.get(name):
