@@ -23,7 +23,8 @@ from leaktrace.report.subject import Subject
 from leaktrace.report.text import shorten, visible
 from leaktrace.trace.recording import Job
 
-MOST_CHARTED_FINDINGS, MOST_FINDINGS, MOST_PANELS, MOST_NOTICES, MOST_CALLERS, MOST_JOBS = 12, 60, 24, 50, 6, 16
+OPEN_FINDINGS, MOST_CHARTED_FINDINGS, MOST_FINDINGS = 4, 12, 60
+MOST_PANELS, MOST_NOTICES, MOST_CALLERS, MOST_JOBS = 24, 50, 6, 16
 
 _PARTS = {
     "heap": "live blocks from malloc, and Python objects",
@@ -57,6 +58,7 @@ def page(subject: Subject) -> str:
         jobs=[_job(job) for job in jobs[:MOST_JOBS]],
         duration=units.duration(diagnosis.duration),
         findings=findings,
+        open_findings=OPEN_FINDINGS,
         round="epoch" if diagnosis.rounds.per == "epoch" else "window of time",
         notices=story.notices[:MOST_NOTICES],
         calendar=calendar,

@@ -13,6 +13,7 @@ from leaktrace.trace.recording import INHERITED, UNATTRIBUTED, Recording
 
 USER, LIBRARY, NATIVE, NOTE = "user", "library", "native", "note"
 ROOT = 0
+UNNAMED = "(unnamed)"  # a stripped library's own functions
 
 _IMPORT_FILES = re.compile(r"<frozen (importlib|zipimport)|/importlib/(_bootstrap\w*|__init__)\.py$")
 _PLUMBING_FILES = re.compile(
@@ -107,6 +108,8 @@ class Tree:
             return node
         if box.kind == USER:
             return self.child(node, box)
+        if box.function == UNNAMED and box == self.boxes[node] and not self._all_frames:
+            return node
         # An import is drawn as the module that was asked for, not as all that it imports in turn.
         if self.boxes[node] == IMPORTS:
             return self.child(node, box._replace(line=0, source="")) if box.function == "<module>" else node
@@ -126,9 +129,9 @@ class Tree:
             if not native and _PLUMBING_FILES.search(file):
                 return None
         if native:
-            return Box(NATIVE, function or "(unnamed)", file)
+            return Box(NATIVE, function or UNNAMED, file)
         kind = USER if frame.user else LIBRARY
-        return Box(kind, function or "(unnamed)", file, int(frame.line), _text(frame.source).strip())
+        return Box(kind, function or UNNAMED, file, int(frame.line), _text(frame.source).strip())
 
 
 def _text(value: Any) -> str:

@@ -75,7 +75,8 @@ class Cells:
         from IPython.display import display
 
         command, environment = [*self._settings["reporter"], phase], self._settings["environment"]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        # In the notebook's folder, a file of the user's could stand in for a module that the command imports.
+        done = subprocess.run(command, env=environment, cwd="/", capture_output=True, text=True)
         if done.returncode == 0:
             display(json.loads(done.stdout), raw=True)
         else:

@@ -1,7 +1,7 @@
 // The interactive flame graph. A job's words reach the page only through textContent and data attributes.
 (() => {
   "use strict";
-  const NARROWEST = 0.001; // of the graph's width
+  const NARROWEST = 0.002; // of the graph's width
   const ROW = 20;
   const element = (name) => document.getElementById(`flame-${name}`);
   const data = JSON.parse(element("data").textContent);
@@ -110,7 +110,8 @@
     graph.replaceChildren(drawn);
     graph.style.height = `${rows * ROW}px`;
     element("reset").disabled = !zoomed;
-    element("total").textContent = `${data.views[layer.view]}: ${layer.resource} ${words(amounts[0])}`;
+    const total = layer.counted ? `${words(amounts[0])} ${layer.resource}` : `${layer.resource} ${words(amounts[0])}`;
+    element("total").textContent = `${data.views[layer.view]}: ${total}`;
     describe(zoomed);
   }
 
