@@ -7,7 +7,7 @@
 #include "core/notes.h"
 #include "core/ring.h"
 #include "hooks/hooks.h"
-#include "stacks/stacks.h"
+#include "stacks/frequent.h"
 
 /* Not from malloc: freeing one would give an arena to a thread that never allocates. */
 typedef struct {
@@ -22,9 +22,8 @@ static launch launches[1024];
 static pthread_key_t ending;
 static bool can_see_ends;
 
-static void record_end(void *unused) {
-    (void)unused;
-    lt_task task = {.id = (int32_t)syscall(SYS_gettid)};
+static void record_end(void *id) {
+    lt_task task = {.id = (int32_t)(intptr_t)id};
     LT_WRITE(LT_THREAD_END, task);
 }
 
@@ -35,7 +34,7 @@ void lt_threads_init(void) {
 /* Not inlined, so that `begin` ends in a jump and leaves no frame. */
 __attribute__((noinline)) static void record_start(uint32_t label) {
     lt_task task = {.stack = lt_thread.origin, .id = (int32_t)syscall(SYS_gettid), .label = label};
-    if (can_see_ends && pthread_setspecific(ending, &ending) == 0)
+    if (can_see_ends && pthread_setspecific(ending, (void *)(intptr_t)task.id) == 0)
         LT_WRITE(LT_THREAD, task);
 }
 
@@ -64,7 +63,7 @@ LT_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     if (!given)
         return create(thread, attributes, routine, argument);
     given->label = lt_label();
-    given->origin = lt_stack_capture();
+    given->origin = lt_stack_capture_frequent();
     given->routine = routine;
     given->argument = argument;
     int error = create(thread, attributes, begin, given);

@@ -46,6 +46,12 @@ def test_paddles_gpu_and_pinned_places_have_both_levels(run, held, line_of):
     assert ending["out_of_memory"].items() >= expected.items()
 
 
+def test_frequent_small_blocks_keep_their_exact_lines(run, held, line_of):
+    trace = run("own c10", "many_small_blocks")
+    assert held(trace, "live", line_of(SCRIPT, "small"))["gpu:1"] == 5000 * 256
+    assert held(trace, "live", line_of(SCRIPT, "larger"))["gpu:1"] == 5000 * 768
+
+
 def test_a_failure_that_the_pool_recovers_from_is_an_event(run, line_of):
     trace = leaktrace.open(run("own c10", "paddle_recovers"))
     assert (trace.ending["cause"], trace.ending["out_of_memory"]) == ("error", None)

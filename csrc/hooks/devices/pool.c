@@ -1,14 +1,21 @@
 #include "hooks/devices/pool.h"
 
+#include "agent/agent.h"
 #include "core/blocks.h"
 #include "hooks/devices/occupancy.h"
+#include "stacks/frequent.h"
 #include "stacks/stacks.h"
+
+/* The work on a block of this size dwarfs a full stack. */
+#define LARGE_BLOCK (1u << 20)
 
 void lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size) {
     if (!address || !size || !lt_active())
         return;
     lt_device_of(account)->pool = pool;
-    lt_block_add(address, size, account, LT_EXACT, lt_stack_capture());
+    lt_block_add(address, size, account, LT_EXACT,
+                 size < LARGE_BLOCK ? lt_stack_capture_frequent() : lt_stack_capture());
+    lt_agent_poke();
     lt_request_met(account, size);
 }
 

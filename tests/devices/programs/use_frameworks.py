@@ -20,6 +20,12 @@ def paddle():
     assert library.paddle_allocate(1000 * MIB, 1), "no memory"  # too much pinned
 
 
+def many_small_blocks():
+    for _ in range(5000):
+        library.paddle_allocate(256, 0)  # small
+        library.paddle_allocate(768, 0)  # larger
+
+
 def paddle_recovers():
     library.paddle_allocate(900 * MIB, 1)
     library.paddle_allocate(100 * MIB, 1)  # recovered

@@ -1,0 +1,67 @@
+#include "stacks/frequent.h"
+
+#include "core/ring.h"
+#include "stacks/python_frames.h"
+#include "stacks/stacks.h"
+
+#define FULL_STACKS_A_PERIOD 256
+#define PERIOD_BITS 30 /* of nanoseconds */
+#define MEMO_BITS 10
+
+/* Naming the frames costs more than walking them, so a stack is remembered under the addresses of its code objects.
+ * Those addresses may be used again by other code, so a memo lasts one period. A torn one fails its check. */
+typedef struct {
+    uint64_t check, stack;
+} memo;
+
+static memo memos[1 << MEMO_BITS];
+static LT_THREAD_LOCAL uint32_t period, calls;
+
+/* Leaves each frame's code in `owner` and its offset in `position`. 0 if there are none, or too many. */
+static size_t walk(lt_frame *frames, uint64_t *hash) {
+    size_t count = 0;
+    uintptr_t next = lt_python_innermost();
+    for (size_t steps = 0; next && steps < LT_INNER_FRAMES; steps++) {
+        lt_python_frame frame;
+        next = lt_python_step(next, &frame);
+        if (frame.code) {
+            frames[count++] = (lt_frame){frame.code, (uint32_t)frame.offset};
+            *hash = lt_mix(lt_mix(*hash, frame.code), (uint32_t)frame.offset);
+        }
+    }
+    return next ? 0 : count;
+}
+
+static uint64_t python_stack(lt_workspace *workspace, uint64_t origin) {
+    uint64_t hash = lt_mix(lt_mix(1, period), origin);
+    size_t count = walk(workspace->frames, &hash);
+    if (!count)
+        return 0;
+    memo *known = &memos[hash >> (64 - MEMO_BITS)];
+    uint64_t stack = __atomic_load_n(&known->stack, __ATOMIC_RELAXED);
+    if (__atomic_load_n(&known->check, __ATOMIC_RELAXED) == hash + stack)
+        return stack;
+    for (lt_frame *frame = workspace->frames; frame < workspace->frames + count; frame++) {
+        *frame = lt_python_resolve(frame->owner, (int32_t)frame->position, workspace);
+        if (!frame->owner)
+            return 0;
+    }
+    stack = lt_define_stack(origin, workspace->frames, count);
+    __atomic_store_n(&known->stack, stack, __ATOMIC_RELAXED);
+    __atomic_store_n(&known->check, hash + stack, __ATOMIC_RELAXED);
+    return stack;
+}
+
+uint64_t lt_stack_capture_frequent(void) {
+    uint32_t now = (uint32_t)(lt_now() >> PERIOD_BITS);
+    if (now != period)
+        period = now, calls = 0;
+    const lt_ring_header *ring = lt_ring();
+    lt_workspace *workspace = ring && ++calls > FULL_STACKS_A_PERIOD ? lt_workspace_claim() : NULL;
+    if (!workspace)
+        return lt_stack_capture();
+    uint64_t origin = lt_thread.origin ? lt_thread.origin : __atomic_load_n(&ring->origin, __ATOMIC_RELAXED);
+    uint64_t stack = python_stack(workspace, origin);
+    lt_workspace_release(workspace);
+    return stack ? stack : lt_stack_capture();
+}
