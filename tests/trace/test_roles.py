@@ -26,12 +26,19 @@ TREES = {
         (0, ["python3.9", "prepare.py"], {}, {}, "main", None),
         (0, PYTHON, {}, {}, "main", None),
     ],
+    "a shell script without Python": [
+        (None, ["bash", "run.sh"], {}, {}, "launcher", None),
+        (0, ["timeout", "9", "./solver"], {}, {}, "launcher", None),
+        (1, ["./solver"], {}, {}, "main", None),
+    ],
     "a C program that forks": [(None, ["./solver"], {}, {}, "main", None), (0, FORK, {}, {}, "worker", None)],
     "paddle.distributed.launch": [
         (None, ["python", "-m", "paddle.distributed.launch", "train.py"], {}, {}, "launcher", None),
         (0, PYTHON, {"PADDLE_TRAINER_ID": "0"}, {}, "main", 0),
         (0, PYTHON, {"PADDLE_TRAINER_ID": "1"}, {}, "main", 1),
         (2, FORK, {}, {"role": "worker"}, "worker", 1),
+        (0, ["sh", "-c", "cat /proc/cpuinfo | grep avx"], {}, {}, "other", None),
+        (4, ["grep", "avx"], {}, {}, "other", None),
     ],
     "torchrun where the node has a rank of its own": [
         (None, ["python", "/env/bin/torchrun", "train.py"], {"RANK": "0"}, {}, "launcher", None),

@@ -28,6 +28,10 @@ def _size(value: Any) -> bool:
     return type(value) is int and abs(value) <= 1 << 64
 
 
+def _number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1 << 62
+
+
 def _seconds(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < _LONGEST_RUN
 
@@ -59,12 +63,12 @@ def _row(*checks: _Check) -> _Check:
     return is_row
 
 
-def _error(value: Any) -> bool:
-    return _mapping(value) and all(check(value.get(key)) for key, check in _ERROR.items())
+def _object(**checks: _Check) -> _Check:
+    return lambda value: type(value) is dict and all(check(value.get(key)) for key, check in checks.items())
 
 
 _INTEGER, _TEXT = _maybe(_integer), _maybe(_text)
-_ERROR = {"type": _TEXT, "errno": _INTEGER, "message": _TEXT, "file": _TEXT, "line": _INTEGER, "function": _TEXT}
+_ERROR = _object(type=_TEXT, errno=_INTEGER, message=_TEXT, file=_TEXT, line=_INTEGER, function=_TEXT)
 _COMMAND = {"command": _maybe(_list_of(_text)), "environment": _maybe(_mapping)}
 _PASS: dict[str, _Check] = {"process": _integer, "pass": _integer, "label": _integer}
 _PHASE: dict[str, _Check] = {"process": _integer, "phase": _text}
@@ -93,7 +97,7 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "notice": {"notice": _text, "message": _text},
     "end": {"exit": _INTEGER, "lost_records": _INTEGER},
     "role": {"process": _integer, "role": _text, "rank": _INTEGER},
-    "script_end": {"process": _integer, "error": _maybe(_error)},
+    "script_end": {"process": _integer, "error": _maybe(_ERROR)},
     "label": {"label": _integer, "phase": _TEXT},
     "pass_start": {**_PASS, "number": _maybe(_count)},
     "pass_trains": _PASS,
@@ -103,8 +107,10 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "phase_end": _PHASE,
     "holder": {
         **{"process": _integer, "path": _text, "type": _text, "counts": _text, "items": _integer},
-        **{"emptied": _flag, "seconds": _seconds, "gained": _seconds, "examined": _integer},
-        **dict.fromkeys(("blocks", "segments", "opened"), _maybe(_list_of(_mapping))),
+        **{"emptied": _flag, "seconds": _seconds, "gained": _number, "examined": _number},
+        "blocks": _maybe(_list_of(_object(stack=_integer, resource=_text, bytes=_number))),
+        "segments": _maybe(_list_of(_object(stack=_integer, bytes=_number, count=_number))),
+        "opened": _maybe(_list_of(_object(stack=_integer, count=_number))),
     },
     "out_of_memory": {
         **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),

@@ -121,14 +121,19 @@ def _role(node: _Node, is_command: bool) -> str:
         return "worker" if _shares_work(node) else "other"
     if node.main_below or (node.kind == "launcher" and not node.forked):
         return "launcher"
-    if not node.is_python and (node.python_below or (node.kind == "wrapper" and node.has_children)):
+    if node.python_below and not node.is_python:
         return "launcher"
-    if is_command or node.starts_rank:
-        return "main"
-    # What a shell starts is the job, unless it is only a tool beside a Python. A Python launcher names its ranks.
+    if not (is_command or _is_run_by_script(node)):
+        return "main" if node.starts_rank else "other"
+    return "launcher" if node.kind == "wrapper" and node.has_children else "main"
+
+
+def _is_run_by_script(node: _Node) -> bool:
+    """What a shell starts is the job, unless it is only a tool beside a Python. A Python launcher names its ranks."""
     parent = node.parent
-    started_by_shell = parent is not None and parent.role == "launcher" and not parent.is_python
-    return "main" if parent and started_by_shell and (node.is_python or not parent.python_below) else "other"
+    if parent is None or parent.role != "launcher" or parent.is_python:
+        return False
+    return node.is_python or not parent.python_below
 
 
 def _shares_work(node: _Node) -> bool:
