@@ -9,6 +9,9 @@ static void *(*current_interpreter)(void);
 static void *(*frame_evaluator)(void *interpreter);
 static void *default_evaluator;
 
+/* These exist from 3.11. */
+static void (*suspend_tracing)(void *thread), (*resume_tracing)(void *thread);
+
 static void *find(const char *name) {
     void *found = lt_real_dlsym()(RTLD_DEFAULT, name);
     if (!found)
@@ -24,6 +27,8 @@ bool lt_python_api_load(void) {
     current_interpreter = find("PyInterpreterState_Get");
     frame_evaluator = find("_PyInterpreterState_GetEvalFrameFunc");
     default_evaluator = find("_PyEval_EvalFrameDefault");
+    suspend_tracing = find("PyThreadState_EnterTracing");
+    resume_tracing = find("PyThreadState_LeaveTracing");
     return (py.none = find("_Py_NoneStruct")) != NULL;
 }
 
@@ -37,4 +42,14 @@ void lt_python_keep(py_object **slot, py_object *object) {
 bool lt_python_frames_intercepted(void) {
     return current_interpreter && frame_evaluator && default_evaluator &&
            frame_evaluator(current_interpreter()) != default_evaluator;
+}
+
+void lt_python_hide(void) {
+    if (suspend_tracing)
+        suspend_tracing(py.PyThreadState_Get());
+}
+
+void lt_python_show(void) {
+    if (resume_tracing)
+        resume_tracing(py.PyThreadState_Get());
 }

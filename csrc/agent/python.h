@@ -46,6 +46,7 @@ struct py_type {
     X(void, Py_IncRef, py_object *)                                                                                    \
     X(int, Py_IsInitialized, void)                                                                                     \
     X(int, PyArg_ParseTuple, py_object *, const char *, ...)                                                           \
+    X(py_object *, PyDict_GetItem, py_object *, py_object *)                                                           \
     X(py_object *, PyDict_GetItemString, py_object *, const char *)                                                    \
     X(py_object *, PyDict_New, void)                                                                                   \
     X(int, PyDict_Next, py_object *, ssize_t *, py_object **, py_object **)                                            \
@@ -66,6 +67,7 @@ struct py_type {
     X(py_object *, PyObject_CallFunctionObjArgs, py_object *, ...)                                                     \
     X(py_object *, PyObject_GenericGetDict, py_object *, void *)                                                       \
     X(int, PyObject_IsTrue, py_object *)                                                                               \
+    X(void *, PyThreadState_Get, void)                                                                                 \
     X(py_object *, PyTuple_GetItem, py_object *, ssize_t)                                                              \
     X(py_object *, PyTuple_GetSlice, py_object *, ssize_t, ssize_t)                                                    \
     X(py_object *, PyUnicode_InternFromString, const char *)
@@ -86,6 +88,10 @@ void lt_python_keep(py_object **slot, py_object *object);
 
 /* Whether something, such as torch.compile, would take over the frames of a Python function called now. */
 bool lt_python_frames_intercepted(void);
+
+/* Between these two, debuggers and profilers see nothing of this thread. They need Python 3.11. */
+void lt_python_hide(void);
+void lt_python_show(void);
 
 #define PY_NONE py.Py_BuildValue("")
 

@@ -19,7 +19,7 @@
 typedef struct {
     uint32_t nodes, depth;
 } limits;
-static const limits near_limits = {1u << 14, 20}, wide_limits = {1u << 17, 9};
+static const limits near_limits = {1u << 13, 20}, wide_limits = {1u << 16, 9};
 
 typedef struct {
     py_object *object;
@@ -35,7 +35,7 @@ typedef struct {
 } grower;
 
 static struct {
-    bool wide;
+    bool wide, late;
     limits limits;
     uint64_t deadline;
     node *nodes;
@@ -169,7 +169,8 @@ static void expand(uint32_t number) {
 
 static void expand_from(uint32_t first) {
     for (uint32_t number = first; number < walk.count; number++) {
-        if (number % 512 == 0 && thread_time() > walk.deadline)
+        walk.late = walk.late || (number % 512 == 0 && thread_time() > walk.deadline);
+        if (walk.late)
             return;
         expand(number);
     }
@@ -196,13 +197,20 @@ static int add_globals(py_object *object, void *unused) {
     return 0;
 }
 
-static void walk_wide(py_object *modules) {
-    py_object *name, *module;
-    walk.count_limit = walk.limits.nodes;
-    for (ssize_t i = 0; py.PyDict_Next(modules, &i, &name, &module);)
-        if (lt_layout_of(module)->kind == LT_SKIPPED)
-            lt_each_referent(module, lt_layout_of(module), add_globals, NULL);
-    expand_from(0);
+/* Each package is a list of the names of its modules. */
+static void walk_wide(py_object *modules, py_object *packages) {
+    ssize_t count = py.PyList_Size(packages);
+    for (ssize_t i = 0; i < count; i++) {
+        py_object *names = py.PyList_GetItem(packages, i);
+        uint32_t first = walk.count;
+        walk.count_limit = first + (walk.limits.nodes - first) / (count == 1 ? 1 : 8);
+        for (ssize_t j = 0; j < py.PyList_Size(names); j++) {
+            py_object *module = py.PyDict_GetItem(modules, py.PyList_GetItem(names, j));
+            if (module && lt_layout_of(module)->kind == LT_SKIPPED)
+                lt_each_referent(module, lt_layout_of(module), add_globals, NULL);
+        }
+        expand_from(first);
+    }
 }
 
 bool lt_append_new(py_object *list, py_object *item) {
@@ -244,10 +252,12 @@ py_object *lt_native_end_walk(py_object *module, py_object *unused) {
 
 py_object *lt_native_walk(py_object *module, py_object *arguments) {
     py_object *roots, *routes, *tensor_types, *result;
-    if (!py.PyArg_ParseTuple(arguments, "OOO", &roots, &routes, &tensor_types) || !(result = py.PyList_New(0)))
+    int wide;
+    if (!py.PyArg_ParseTuple(arguments, "pOOO", &wide, &roots, &routes, &tensor_types) || !(result = py.PyList_New(0)))
         return NULL;
     py.Py_DecRef(lt_native_end_walk(module, NULL));
-    walk.wide = routes == py.none;
+    walk.wide = wide;
+    walk.late = false;
     walk.limits = walk.wide ? wide_limits : near_limits;
     walk.deadline = thread_time() + LONGEST_NANOSECONDS;
     walk.count = walk.grower_count = walk.tensor_count = 0;
@@ -256,7 +266,7 @@ py_object *lt_native_walk(py_object *module, py_object *arguments) {
     walk.index = (uint32_t *)(walk.nodes + walk.limits.nodes);
     lt_objects_begin(tensor_types);
     if (walk.wide)
-        walk_wide(roots);
+        walk_wide(roots, routes);
     else
         walk_near(roots, routes);
     if (append_finds(result))

@@ -10,30 +10,56 @@ import _imp
 import os
 import sys
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import ExtensionFileLoader, spec_from_file_location
+from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader, spec_from_file_location
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 SHIM = b"/libleaktrace.so"
 NEWEST_PYTHON = (3, 14)
 
 
-class MarksFinder:
-    """Last in `sys.meta_path`, so it supplies `import leaktrace` only where that is not installed."""
+class Loader(SourceFileLoader):
+    """Puts file names in angle brackets, which keeps the agent out of the job's coverage reports."""
+
+    def get_code(self, fullname: str) -> Any:
+        return _bracketed(super().get_code(fullname))
+
+
+class Finder:
+    """Finds the agent's modules. Last in `sys.meta_path`, it supplies `leaktrace` only where that is not installed."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "leaktrace":
+        package, *parts = name.split(".")
+        if name != "leaktrace" and package != __package__:
             return None
-        return spec_from_file_location(name, os.path.join(os.path.dirname(__file__), "marks.py"))
+        file = os.path.join(os.path.dirname(__file__), *parts or ["marks"])
+        file += "/__init__.py" if os.path.isdir(file) else ".py"
+        return spec_from_file_location(name, file, loader=Loader(name, file))
 
     def invalidate_caches(self) -> None:
         pass
 
 
 def load() -> None:
-    sys.meta_path.append(MarksFinder())
-    if _is_supported() and _load_native():
-        from .lifecycle import start
+    for function in (Loader.get_code, Finder.find_spec, Finder.invalidate_caches, _bracketed):
+        _bracketed(function.__code__)
+    finder = Finder()
+    sys.meta_path.insert(0, finder)
+    try:
+        if _is_supported() and _load_native():
+            from .lifecycle import start
 
-        start()
+            start()
+    finally:
+        sys.meta_path.remove(finder)
+        sys.meta_path.append(finder)
+
+
+def _bracketed(code: Any) -> Any:
+    _imp._fix_co_filename(code, f"<{code.co_filename}>")
+    return code
 
 
 def _is_supported() -> bool:

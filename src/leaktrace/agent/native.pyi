@@ -36,11 +36,13 @@ def frame_locals(frame: FrameType) -> dict[str, Any]: ...
 def attributes(instance: object) -> dict[str, Any]:
     """The instance's own dictionary, whatever its class overrides; an empty one if it has none."""
 
-def walk(roots: Any, routes: list[object] | None, tensor_types: list[type]) -> list[Any]:
+def walk(wide: bool, roots: Any, routes: list[Any], tensor_types: list[type]) -> list[Any]:
     """Finds the containers that have grown since the last walk, and some tensors.
 
     `roots` is a list of namespaces, each with a lasting object in `routes` that stands for it; or, for a wide walk, it
-    is `sys.modules`. The result is flat. For each find it has the size (0 for a tensor), a hash of the route, a count,
+    is `sys.modules`, and `routes` has a list of modules' names for each package.
+
+    The result is flat. For each find it has the size (0 for a tensor), a hash of the route, a count,
     and that many objects, from the find back to its root.
     """
 

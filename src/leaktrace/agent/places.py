@@ -11,13 +11,14 @@ if TYPE_CHECKING:
 
     Place = tuple[str, int, str]
 
-AGENT = os.path.dirname(__file__) + os.sep
+AGENT = f"<{os.path.dirname(__file__)}/"  # how the file names of its code begin
+_TYPED_IN = ("<ipython-input-", "<python-input-", "<stdin", "<cell")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def is_users(file: str) -> bool:
-    if file.startswith(("<frozen ", _STANDARD_LIBRARY, AGENT)):
-        return False
+    if file.startswith(("<", _STANDARD_LIBRARY)):
+        return file.startswith(_TYPED_IN)
     return "/site-packages/" not in file and "/dist-packages/" not in file
 
 

@@ -52,7 +52,7 @@ def _send_heap_stats() -> None:
 _job_start = monotonic()  # a forked worker inherits it, and so is no more talkative than its parent
 _turn = allocate_lock()
 due = float("inf")
-tasks = [Task(_send_heap_stats, share=0.0015, shortest=0.1, longest=60.0)]
+tasks = [Task(_send_heap_stats, share=0.001, shortest=0.1, longest=60.0)]
 chores: list[Callable[[], None]] = []  # too cheap to pace
 
 

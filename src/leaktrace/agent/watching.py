@@ -66,7 +66,7 @@ def is_own_fault(error: BaseException, traceback: TracebackType | None) -> bool:
         return False
     where = "native code"
     while traceback is not None:
-        where = f"{traceback.tb_frame.f_code.co_filename[len(AGENT) :]}:{traceback.tb_lineno}"
+        where = f"{traceback.tb_frame.f_code.co_filename[len(AGENT) : -1]}:{traceback.tb_lineno}"
         traceback = traceback.tb_next
     if not isinstance(error, (RecursionError, MemoryError)):
         facts.notice("agent", f"Epochs or holders may be missing: the agent met {type_name(error)} in {where}.")

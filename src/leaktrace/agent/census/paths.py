@@ -8,7 +8,7 @@ from itertools import islice
 
 from .. import native
 from ..places import class_attribute, is_users, type_name
-from .roots import is_user_module
+from .modules import SCRIPTS, is_users_own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,16 +34,18 @@ def path_of(chain: list[Any], function: CodeType | None) -> str | None:
 
     None if the last object is only an instance's own dictionary, or there is no name for it.
     """
-    users = is_users(function.co_filename) if function else is_user_module(chain[0].get("__name__"))
+    users = is_users(function.co_filename) if function else is_users_own(chain[0].get("__name__"))
     path: str | None = ""
-    if function is None and chain[0].get("__name__") not in ("__main__", "__mp_main__"):
+    if function is None and chain[0].get("__name__") not in SCRIPTS:
         path = f"{chain[0].get('__name__')}"
     is_namespace = True
     for parent, child in zip(chain, chain[1:]):
         # `self`, or a way through a library's insides, means less to the user than the name of their own class.
-        own_class = is_user_module(class_attribute(type(parent), "__module__"))
+        own_class = is_users_own(class_attribute(type(parent), "__module__"))
         if path == "self" or (own_class and (not users or path is None or "._" in path)):
             path, users = type_name(parent), own_class
+        elif not users and function is None and issubclass(type(parent), type):
+            path = _defined_as(parent) or path
         try:
             path = _extend(path, parent, child, is_namespace)
         except Unnameable:
@@ -52,6 +54,12 @@ def path_of(chain: list[Any], function: CodeType | None) -> str | None:
     if path is None or is_namespace or type(path) is _Variables:
         return None
     return path if users or function is None or "." in path else f"{path} (in {function.co_name})"
+
+
+def _defined_as(kind: type) -> str | None:
+    """Many modules import a class, and one defines it."""
+    module = class_attribute(kind, "__module__")
+    return f"{module}.{class_attribute(kind, '__qualname__')}" if type(module) is str else None
 
 
 def _is_dictionary_of(parent: Any, child: object) -> bool:

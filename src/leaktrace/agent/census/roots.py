@@ -8,6 +8,7 @@ from itertools import islice
 
 from .. import native
 from ..places import AGENT, is_users
+from . import modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,11 +16,8 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-MOST_MODULES = 200
-MOST_LIBRARY_MODULES = 24
 MOST_THREADS = 32
 MOST_FRAMES = 120
-_SCRIPTS = ("__main__", "__mp_main__")
 
 
 class Roots:
@@ -33,54 +31,26 @@ class Roots:
         self.routes.append(route)
 
 
-# Names of modules, in dictionaries for their order. A library's is here once a wide walk has seen it grow.
-_user_modules: dict[str, None] = dict.fromkeys(_SCRIPTS)
-_library_modules: dict[str, None] = {}
-_modules_seen = 0
-
-
 def find() -> Roots:
     roots = Roots()
     frames = list(_running_frames())
     users = [frame for frame in frames if is_users(frame.f_code.co_filename)]
-    _note_user_modules(users)
-    for name in _SCRIPTS:
+    for name in modules.SCRIPTS:
         _add_module(roots, name)
     # A spawned process runs the script in a namespace that is no module's.
     for frame in users:
-        if frame.f_globals.get("__name__") in _SCRIPTS:
+        if frame.f_globals.get("__name__") in modules.SCRIPTS:
             roots.add(frame.f_globals, frame.f_code.co_filename)
     for frame in users:
         _add_locals(roots, frame)
-    for name in _user_modules:
+    for name in modules.users:
         _add_module(roots, name)
     for frame in frames:
         if frame not in users:
             _add_locals(roots, frame)
-    for name in _library_modules:
+    for name in modules.growing:
         _add_module(roots, name)
     return roots
-
-
-def is_user_module(name: object) -> bool:
-    return type(name) is str and name in _user_modules
-
-
-def note_growth_in(name: object) -> bool:
-    """Makes a library's module a root, in place of the one that has been still the longest. False if it is none."""
-    if type(name) is not str or name in _user_modules or name.startswith("_leaktrace_"):
-        return False
-    _library_modules.pop(name, None)
-    _library_modules[name] = None
-    if len(_library_modules) > MOST_LIBRARY_MODULES:
-        del _library_modules[next(iter(_library_modules))]
-    return True
-
-
-def skip_inherited_modules() -> None:
-    """In a forked process: touching the parent's modules would copy their pages."""
-    global _modules_seen
-    _modules_seen = len(sys.modules)
 
 
 def _running_frames() -> Iterator[FrameType]:
@@ -107,18 +77,3 @@ def _add_locals(roots: Roots, frame: FrameType) -> None:
 def _add_module(roots: Roots, name: str) -> None:
     if name in sys.modules:
         roots.add(native.attributes(sys.modules[name]), name)
-
-
-def _note_user_modules(running: list[FrameType]) -> None:
-    global _modules_seen
-    names = [frame.f_globals.get("__name__") for frame in running]
-    if len(sys.modules) != _modules_seen:
-        # An import moves its module to the end when it finishes, so a few may have moved in front of the mark.
-        for name, module in list(islice(sys.modules.items(), max(_modules_seen - 20, 0), None)):
-            file = native.attributes(module).get("__file__")
-            if type(file) is str and file.endswith(".py") and is_users(file):
-                names.append(name)
-        _modules_seen = len(sys.modules)
-    for found in names:
-        if type(found) is str and len(_user_modules) < MOST_MODULES:
-            _user_modules[found] = None

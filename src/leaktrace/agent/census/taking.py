@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from itertools import count
 from time import thread_time
 
 from .. import native
 from ..places import type_name
-from . import evidence, exit_handlers, growers, roots, tensors
+from . import evidence, exit_handlers, growers, modules, roots, tensors
 from .paths import path_of
 
 TYPE_CHECKING = False
@@ -27,12 +28,8 @@ _elements: dict[int, int] = {}
 _chains_seen: dict[int, int] = {}
 _restarted_chains: set[int] = set()
 _lengths: dict[str, int] = {}
-_module_counts = {"near": 0, "wide": 0}
-
-
-def reset() -> None:
-    growers.forget()
-    roots.skip_inherited_modules()
+_module_counts: dict[str, int] = {}
+_turns = count()
 
 
 def take_near() -> None:
@@ -47,7 +44,7 @@ def take_near() -> None:
     chains_before = dict(_chains_seen)
     _chains_seen.clear()
     try:
-        for size, route, chain in _finds(native.walk(found.namespaces, found.routes, tensors.types()), deadline):
+        for size, route, chain in _finds(native.walk(False, found.namespaces, found.routes, tensors.types()), deadline):
             function = found.functions.get(id(chain[0]))
             if size:
                 _consider_container(chain, function, size)
@@ -61,30 +58,42 @@ def take_near() -> None:
 
 
 def take_wide() -> None:
-    """Looks at every module, and makes each in which something grows a root of the near walks."""
-    if _is_importing("wide"):
-        return
+    """Looks at the libraries, but for the largest, for registries such as pyplot's figures."""
+    if not _is_importing("wide"):
+        _walk_packages(modules.packages(large=False))
+
+
+def take_large() -> None:
+    """Looks at one of the largest libraries, each of which costs as much as all the rest."""
+    if not _is_importing("large"):
+        packages = modules.packages(large=True)
+        if packages:
+            _walk_packages([packages[next(_turns) % len(packages)]])
+
+
+def _walk_packages(packages: list[list[str]]) -> None:
     deadline = thread_time() + LONGEST_SECONDS
     try:
-        for size, _, chain in _finds(native.walk(sys.modules, None, tensors.types()), deadline):
-            if roots.note_growth_in(chain[0].get("__name__")):
-                _consider_container(chain, None, size)
+        for size, _, chain in _finds(native.walk(True, sys.modules, packages, tensors.types()), deadline):
+            modules.note_growth_in(chain[0].get("__name__"))
+            _consider_container(chain, None, size)
     finally:
         native.end_walk()
 
 
 def _is_importing(walk: str) -> bool:
     """Everything grows during imports, and the time is better spent later."""
-    before, _module_counts[walk] = _module_counts[walk], len(sys.modules)
+    modules.refresh()
+    before, _module_counts[walk] = _module_counts.get(walk, 0), len(sys.modules)
     return len(sys.modules) - before > IMPORTING
 
 
 def _finds(flat: list[Any], deadline: float) -> Iterator[tuple[int, int, list[Any]]]:
     start = 0
     while start < len(flat) and thread_time() < deadline:
-        size, route, count = flat[start : start + 3]
-        start += 3 + count
-        yield size, route, flat[start - count : start][::-1]
+        size, route, links = flat[start : start + 3]
+        start += 3 + links
+        yield size, route, flat[start - links : start][::-1]
 
 
 def _consider_container(chain: list[Any], function: CodeType | None, size: int) -> None:
