@@ -120,6 +120,19 @@ static int follow(py_object *object, void *context) {
     return ++from->edges >= from->most_edges;
 }
 
+/* A walk spends its time waiting for memory, so it asks for several values before it reads one. */
+static void follow_values(py_object *dict, expansion *from) {
+    py_object *key, *values[SAMPLED_ITEMS];
+    size_t count = SAMPLED_ITEMS;
+    for (ssize_t position = 0; count == SAMPLED_ITEMS;) {
+        for (count = 0; count < SAMPLED_ITEMS && py.PyDict_Next(dict, &position, &key, &values[count]); count++)
+            __builtin_prefetch(values[count]);
+        for (size_t i = 0; i < count; i++)
+            if (follow(values[i], from))
+                return;
+    }
+}
+
 /* Where more have grown than there is room for, those that have grown most often stay. */
 static void add_grower(grower new) {
     grower *least = walk.growers;
@@ -156,9 +169,7 @@ static void expand(uint32_t number) {
     bool large = !at->is_namespace && length > (layout->kind == LT_DICT ? 256u : 64u);
     expansion from = {number, .most_edges = large ? SAMPLED_ITEMS : 4096};
     if (layout->kind == LT_DICT) {
-        py_object *key, *value;
-        for (ssize_t i = 0; py.PyDict_Next(at->object, &i, &key, &value) && !follow(value, &from);)
-            continue;
+        follow_values(at->object, &from);
     } else if (layout->kind != LT_ARRAY && layout->kind != LT_BUFFER) {
         lt_each_referent(at->object, layout, follow, &from);
     }
@@ -167,11 +178,21 @@ static void expand(uint32_t number) {
         note_length(number, length + from.inner_items * (large ? length / SAMPLED_ITEMS : 1), layout);
 }
 
+static void prefetch_contents(py_object *later, py_object *sooner) {
+    const lt_object_layout *layout = lt_layout_of(sooner);
+    __builtin_prefetch(later);
+    if (layout->kind == LT_DICT || layout->kind == LT_LIST)
+        for (size_t offset = 0; offset < 256; offset += 64)
+            __builtin_prefetch(PY_FIELD(char *, sooner, layout->data) + offset);
+}
+
 static void expand_from(uint32_t first) {
     for (uint32_t number = first; number < walk.count; number++) {
         walk.late = walk.late || (number % 512 == 0 && thread_time() > walk.deadline);
         if (walk.late)
             return;
+        if (number + 8 < walk.count)
+            prefetch_contents(walk.nodes[number + 8].object, walk.nodes[number + 4].object);
         expand(number);
     }
 }

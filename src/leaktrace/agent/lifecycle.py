@@ -12,8 +12,8 @@ from .watching import always, guarded, is_own_fault, watch, when_imported
 
 def start() -> None:
     native.on_error(is_own_fault)
-    visits.tasks.append(visits.Task(taking.take_near, share=0.005, shortest=0.15, longest=120.0))
-    visits.tasks.append(visits.Task(taking.take_wide, share=0.0025, shortest=0.8, longest=600.0))
+    visits.tasks.append(visits.Task(taking.take_near, share=0.004, shortest=0.15, longest=120.0))
+    visits.tasks.append(visits.Task(taking.take_wide, share=0.004, shortest=0.8, longest=600.0))
     visits.tasks.append(visits.Task(taking.take_large, share=0.0005, shortest=10.0, longest=600.0))
     _begin_process()
     os.register_at_fork(after_in_child=guarded(_begin_forked_process))
