@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leaktrace.analysis import trend
 from leaktrace.analysis.ending import Notice, find_ending
@@ -71,11 +71,14 @@ def _judge(sites: SiteFloors, schedule: Schedule, resident: Resident) -> _Judgem
 
     suspects = Suspects(sites, schedule)
     tested = suspects.rising()
-    rising = [one for one in tested if plausible(one)]
-    certain, doubtful = [one for one in rising if one.certain], [one for one in rising if not one.certain]
-    creeping = [one for one in suspects.creeping(but=tested) if plausible(one)] if certain else []
-    causes = group_suspects(sites.recording, certain, doubtful + creeping)
-    taken = {one.row for cause in causes for one in cause.members} | {one.row for one in tested if one not in doubtful}
+    gains = {role: resident.steady_gain(role) for role in resident.roles}
+    creeping = suspects.creeping(but=tested) if tested or any(gains.values()) else []
+    growing = [_with_the_kernels_word(one, gains) for one in tested + creeping if plausible(one)]
+    certain, lesser = [one for one in growing if one.certain], [one for one in growing if not one.certain]
+    doubtful = [one for one in lesser if one.rise is not None]
+    causes = group_suspects(sites.recording, certain, lesser)
+    taken = {one.row for cause in causes for one in cause.members}
+    taken |= {one.row for one in tested + creeping} - {one.row for one in growing}
     causes += scattered_causes(sites, suspects, taken, plausible)
     residues = resident.residues()
     findings = FindingWriter(sites, schedule).write(causes, [one for one in residues if one.rise.certain])
@@ -83,6 +86,14 @@ def _judge(sites: SiteFloors, schedule: Schedule, resident: Resident) -> _Judgem
     if findings or not open_questions:
         return _Judgement(findings)
     return _Judgement(shortfall=_undecided(open_questions[0], sites.plan))
+
+
+def _with_the_kernels_word(suspect: Suspect, steady_gains: dict[str, float]) -> Suspect:
+    """A site with too few samples to pass the test alone leaks if it is most of a leak that the kernel measures."""
+    gain = steady_gains.get(suspect.role, 0.0)
+    if suspect.certain or suspect.resource != "heap" or not max(LEAST_BYTES, 0.4 * gain) <= suspect.gain <= 2 * gain:
+        return suspect
+    return replace(suspect, rise=trend.Rise(True, suspect.first_round)) if suspect.sampled else suspect
 
 
 def _undecided(growing: Suspect | Residue, plan: Plan) -> Shortfall:

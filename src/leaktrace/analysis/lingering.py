@@ -1,4 +1,4 @@
-"""Paddle keeps a finished loader iterator for five seconds, with its threads, descriptors and segments.
+"""Paddle keeps a finished loader iterator for five seconds, with its threads, descriptors and last batch.
 
 With short epochs that looks like a leak for as long as the first one lingers, which may be the whole of a short run.
 """
@@ -8,10 +8,13 @@ from __future__ import annotations
 import numpy as np
 
 from leaktrace.analysis.epochs import Schedule
+from leaktrace.analysis.passes import Pass
 from leaktrace.analysis.site_floors import SiteFloors
 from leaktrace.analysis.suspects import Suspect
 
-_LINGER = 5.5  # seconds, with a little for the teardown itself
+_LINGER_SECONDS = (5.0, 6.0, 7.0, 8.0)  # its memory then waits for the cyclic collector
+_MOST_BATCHES = 2.5  # that one iterator is taken to hold
+_MOST_SEGMENTS = 16  # likewise: a batch has one for each of its fields
 
 
 def only_lingers(suspect: Suspect, sites: SiteFloors, schedule: Schedule) -> bool:
@@ -23,13 +26,41 @@ def only_lingers(suspect: Suspect, sites: SiteFloors, schedule: Schedule) -> boo
     passes = course.passes if course else []
     passes = [one for one in passes if one.label in labels] or passes
     ends = np.sort([one.end for one in passes if one.how == "exhausted"])
-    if not len(ends) or len(passes) - len(ends) > len(labels) + 1:
+    if len(ends) <= len(passes) / 2:
         return False
-    times = sites.plan.edges[:-1]
+    times, floors = sites.plan.edges[:-1], sites.floors[suspect.row]
     ended = np.searchsorted(ends, times, side="right")
-    recent = ended - np.searchsorted(ends, times - _LINGER)
-    floors = sites.floors[suspect.row]
-    return _misfit(ended, floors) >= 0.5 * _misfit(recent, floors) - 1e-9 * floors.var()
+    iterators = max(ended[-1] - ended[suspect.first_round], 1) * _sharing(suspect, schedule)
+    if _is_too_much(suspect, sites, passes, iterators):
+        return False
+    lingering = min(_misfit(ended - np.searchsorted(ends, times - seconds), floors) for seconds in _LINGER_SECONDS)
+    return _misfit(ended, floors) >= 0.5 * lingering - 1e-9 * floors.var()
+
+
+def _is_too_much(suspect: Suspect, sites: SiteFloors, passes: list[Pass], iterators: int) -> bool:
+    """Whether the gain is more than so many iterators could hold."""
+    if suspect.resource == "shm":
+        segments = sites.beside[suspect.row]
+        return bool(segments[-1] - segments[suspect.first_round] > _MOST_SEGMENTS * iterators)
+    return (
+        suspect.resource == "heap"
+        and suspect.gain > _MOST_BATCHES * iterators * _batch_bytes(suspect, sites, passes) > 0
+    )
+
+
+def _sharing(suspect: Suspect, schedule: Schedule) -> int:
+    """How many ranks add to the suspect's floors."""
+    return len(set(schedule.owners[suspect.shares.process.to_numpy()]))
+
+
+def _batch_bytes(suspect: Suspect, sites: SiteFloors, passes: list[Pass]) -> float:
+    """What the suspect's stacks allocate for each batch in one process, or 0 if that is unknown."""
+    churn = sites.recording.churn
+    own = churn.account.to_numpy() == sites.table.account.iat[suspect.row]
+    own &= churn.process.to_numpy() == suspect.shares.process.iat[0]
+    own[own] = np.isin(churn["stack"].to_numpy()[own], suspect.shares["stack"])
+    batches = sum(one.batches or 0 for one in passes)
+    return float(churn["bytes"].to_numpy()[own].sum() / batches) if batches else 0.0
 
 
 def _misfit(counts: np.ndarray, floors: np.ndarray) -> float:

@@ -11,11 +11,12 @@ from leaktrace.analysis import trend
 from leaktrace.analysis.results import Reconciliation
 from leaktrace.analysis.site_floors import SiteFloors
 from leaktrace.analysis.sums import ROLES, Sums, role_codes
+from leaktrace.analysis.suspects import LEAST_BYTES
 from leaktrace.trace.recording import Recording
 
 _LEVELS = ("live", "reserved")
 # Allocators creep for a long time in a healthy job, so growth with no site has a higher bar than a site's.
-_LEAST_BYTES = 24 << 20
+_LEAST_RESIDUE = 24 << 20
 _LEAST_SHARE = 0.04  # of what is resident
 
 
@@ -69,7 +70,13 @@ class Resident:
     def grows_with(self, role: str, first_round: int, gain: float) -> bool:
         """Whether mappings that grew by `gain` are being written to. Without the kernel's figures, assume so."""
         floors = self.beyond_heap(role).floors
-        return role not in self.roles or bool(floors[-1] - floors[first_round] >= min(gain / 4, _LEAST_BYTES))
+        return role not in self.roles or bool(floors[-1] - floors[first_round] >= min(gain / 4, _LEAST_RESIDUE))
+
+    def steady_gain(self, role: str) -> float:
+        """How much a role's own pages have grown after warm-up, if they pass the leak test themselves; else 0."""
+        series = self._exact(self.own(role))
+        rise = trend.find_rise(series, LEAST_BYTES)
+        return float(trend.lasting_gain(series.floors)) if rise is not None and rise.certain else 0.0
 
     def residues(self) -> list[Residue]:
         found = [find(role) for role in self.roles for find in (self._copy_on_write, self._not_in_use)]
@@ -103,7 +110,7 @@ class Resident:
 
     def _copy_on_write(self, role: str) -> Residue | None:
         series = self._exact(self.copied(role))
-        rise = trend.find_rise(series, _LEAST_BYTES)
+        rise = trend.find_rise(series, _LEAST_RESIDUE)
         if rise is None:
             return None
         evidence = f"Forked processes have made their own copies of {_mib(series.floors[-1])} that they once shared."
@@ -111,7 +118,7 @@ class Resident:
 
     def _not_in_use(self, role: str) -> Residue | None:
         series = self.beyond_heap(role)
-        least = max(_LEAST_BYTES, _LEAST_SHARE * self._plan.floors_of(self.own(role))[-1])
+        least = max(_LEAST_RESIDUE, _LEAST_SHARE * self._plan.floors_of(self.own(role))[-1])
         rise = trend.find_rise(series, least)
         if rise is None:
             return None
@@ -144,7 +151,7 @@ class Resident:
             live, reserved = (self._sums.of_accounts(pair.account[pair.level == name].to_numpy()) for name in _LEVELS)
             idle = self._plan.floors_of(reserved) - self._plan.floors_of(live)
             series = trend.Series(idle, np.zeros(len(idle)), self._plan.positions)
-            rise = trend.find_rise(series, max(_LEAST_BYTES, _LEAST_SHARE * reserved.max())) if live.any() else None
+            rise = trend.find_rise(series, max(_LEAST_RESIDUE, _LEAST_SHARE * reserved.max())) if live.any() else None
             if rise is not None:
                 evidence = f"{_mib(idle[-1])} of {device} is reserved from the driver and holds no live tensor."
                 found.append(Residue("fragmentation", str(device), "main", series, rise, evidence))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def plan_rounds(recording: Recording, schedule: Schedule, host: np.ndarray) -> P
     start = _end_of_imports(recording) if course is None else float(course.starts[0])
     end = _before_release(times, host, start, end)
     plan = _by_time(start, end, times, usable, host)
-    return Plan(plan.per, plan.bounds, plan.edges, plan.positions, usable, _shortfall(plan, end - start, schedule))
+    return replace(plan, shortfall=_shortfall(plan, end - start, schedule))
 
 
 def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
@@ -95,29 +95,33 @@ def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.nd
     together = math.ceil(len(numbers) / _MOST_ROUNDS)
     # The odd epochs join the first round, which is warm-up.
     first = np.union1d([0], np.arange(len(numbers) - together, together - 1, -together)).astype(int)
-    return _plan("epoch", np.append(edges[first], edges[-1]), numbers[first].astype(float), times, usable, host)
+    plan = _plan("epoch", np.append(edges[first], edges[-1]), numbers[first].astype(float), times, usable)
+    runs_into_teardown = course.marked or any(one.how is None for one in last_passes)
+    return _until_last_peak(plan, host) if runs_into_teardown else plan
 
 
 def _by_time(start: float, end: float, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
     snapshots = int((usable & (times >= start) & (times < end)).sum())
     wanted = min(max(_WINDOWS, int((end - start) / _LONG_WINDOW)), _MOST_ROUNDS)
     edges = np.linspace(start, max(start, end), max(1, min(wanted, snapshots // 2)) + 1)
-    return _plan("second", edges, edges[:-1], times, usable, host)
+    return _until_last_peak(_plan("second", edges, edges[:-1], times, usable), host)
 
 
-def _plan(
-    per: str, edges: np.ndarray, positions: np.ndarray, times: np.ndarray, usable: np.ndarray, host: np.ndarray
-) -> Plan:
+def _plan(per: str, edges: np.ndarray, positions: np.ndarray, times: np.ndarray, usable: np.ndarray) -> Plan:
     """A round without a usable snapshot joins the one before it."""
     bounds = np.searchsorted(times, edges)
     seen = np.diff(np.append(0, np.cumsum(usable))[bounds]) > 0
     kept = np.append(seen, True)
-    bounds = bounds[kept]
-    if seen.any():
-        # What the job frees as it winds up is no floor, so the last round stops at its own peak.
-        last = slice(bounds[-2], bounds[-1])
-        bounds[-1] -= np.where(usable[last], host[last], -1)[::-1].argmax()
-    return Plan(per, bounds, edges[kept], positions[seen], usable)
+    return Plan(per, bounds[kept], edges[kept], positions[seen], usable)
+
+
+def _until_last_peak(plan: Plan, host: np.ndarray) -> Plan:
+    """What the job frees as it winds up is no floor, so the last round stops at its own peak."""
+    if not len(plan):
+        return plan
+    last = slice(*plan.bounds[-2:])
+    after_peak = np.where(plan.usable[last], host[last], -np.inf)[::-1].argmax()
+    return replace(plan, bounds=np.append(plan.bounds[:-1], plan.bounds[-1] - after_peak))
 
 
 def _shortfall(plan: Plan, work: float, schedule: Schedule) -> Shortfall | None:
@@ -169,7 +173,7 @@ def _before_release(times: np.ndarray, host: np.ndarray, start: float, end: floa
     first, stop = np.searchsorted(times, [end - 0.2 * (end - start), end])
     if first >= stop:
         return end
-    last_high = first + np.flatnonzero(host[first:stop] >= min(0.8 * host[first], host[first]))[-1]
+    last_high = first + np.flatnonzero(host[first:stop] >= host[first] - 0.2 * abs(host[first]))[-1]
     return end if last_high == stop - 1 else math.nextafter(times[last_high], math.inf)
 
 

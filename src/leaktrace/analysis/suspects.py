@@ -36,6 +36,7 @@ class Suspect:
     rise: trend.Rise | None  # None if it grows too little to be a leak alone
     first_round: int
     gain: float
+    sampled: bool  # its gain has a sampling error of over a twentieth
     shares: pd.DataFrame  # stack, label, process, gain
     phase: str | None
     code: Code  # of its largest stack
@@ -106,6 +107,8 @@ class Suspects:
             self._sites.table[name].iat[row] for name in ("resource", "device", "level", "role")
         )
         phase = majority(shares, self._schedule.phase_of(shares.label.to_numpy()))
+        floors, variances = self._sites.floors[row], self._sites.variances[row]
+        gain = float(floors[-1] - floors[first])
         return Suspect(
             row=row,
             resource=resource,
@@ -115,7 +118,8 @@ class Suspects:
             site=self._sites.site(row),
             rise=rise,
             first_round=first,
-            gain=float(self._sites.floors[row, -1] - self._sites.floors[row, first]),
+            gain=gain,
+            sampled=bool(variances[-1] + variances[first] > (gain / 20) ** 2),
             shares=shares,
             phase=None if phase is None else str(phase),
             code=self._code.read(majority(shares, shares["stack"].to_numpy(), needed=0)),
