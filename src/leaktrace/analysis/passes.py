@@ -6,6 +6,8 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+import numpy as np
+
 from leaktrace.trace.recording import Fact, Recording
 
 TRAIN, EVAL, OTHER = "train", "eval", "other"
@@ -50,11 +52,12 @@ def find_passes(recording: Recording) -> dict[int, list[Pass]]:
 
 
 def script_ends(recording: Recording) -> list[float]:
-    """For each process, the last moment at which it can have been at work."""
-    ends = recording.processes.end.fillna(recording.duration).tolist()
+    """For each process, the last moment at which it is known to have been at work."""
+    ends = recording.processes.end.fillna(recording.duration).to_numpy(float, copy=True)
     for fact in recording.facts_of("script_end"):
         ends[fact["process"]] = fact["time"]
-    return ends
+    seen_until = np.array([job.snapshots_end for job in recording.jobs])
+    return np.minimum(ends, seen_until[recording.processes.job.to_numpy(int)]).tolist()
 
 
 def epoch_starts(passes: list[Pass]) -> list[tuple[int, float]]:
