@@ -1,7 +1,7 @@
 """Runs part of CPython's own test suite untraced and traced, and prints each test whose outcome differs.
 
 Usage: python scripts/cpython_suite.py PYTHON [MODULE...]
-PYTHON needs its `test` package, which pyenv's builds have. The status is 1 if anything differs.
+PYTHON needs its `test` package. The status is 1 if anything differs, or a module could not be run.
 """
 
 from __future__ import annotations
@@ -41,7 +41,11 @@ def run_module(prefix: list[str], python: str, module: str) -> dict[str, tuple[s
 
 
 def compare(python: str, module: str) -> int:
-    alone, traced = run_module([], python, module), run_module(TRACER, python, module)
+    alone = run_module([], python, module)
+    if len(alone) == 1:
+        print(f"{module}: no test ran, even untraced\n{alone[module][1]}")
+        return 1
+    traced = run_module(TRACER, python, module)
     differences = 0
     for name in sorted({*alone, *traced}):
         (before, _), (after, why) = alone.get(name, ("absent", "")), traced.get(name, ("absent", ""))

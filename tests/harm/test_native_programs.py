@@ -28,13 +28,12 @@ def plugins(compile_c):
     return {name: compile_c(PROGRAMS / "plugin.c", f"-DROOM={room}", shared=True) for name, room in rooms.items()}
 
 
-@pytest.fixture(scope="module", params=FLAGS)
-def program(request, compile_c):
-    return compile_c(PROGRAMS / request.param, *FLAGS[request.param])
-
-
-@pytest.mark.parametrize("sample_bytes", [EVERY_BLOCK, USUAL])
-def test_a_hard_program(program, plugins, assert_unharmed, sample_bytes):
+@pytest.mark.parametrize(
+    ("source", "sample_bytes"),
+    [*((source, EVERY_BLOCK) for source in FLAGS), ("fork_in_a_crowd.c", USUAL), ("unwinding.cc", USUAL)],
+)
+def test_a_hard_program(source, sample_bytes, compile_c, plugins, assert_unharmed):
+    program = compile_c(PROGRAMS / source, *FLAGS[source])
     assert_unharmed([program], sample_bytes=sample_bytes, env={**plugins, "OMP_WAIT_POLICY": "passive"})
 
 

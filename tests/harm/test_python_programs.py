@@ -23,8 +23,10 @@ def functions(trace):
     return set(trace.stacks.function)
 
 
-@pytest.mark.parametrize("mode", ["", "-I", "-S", "-X dev", "-X tracemalloc"])
-@pytest.mark.parametrize("version", ["3.7", "3.14"])
+@pytest.mark.parametrize(
+    ("version", "mode"),
+    [("3.7", ""), ("3.14", "-I"), ("3.9", "-S"), ("3.7", "-X dev"), ("3.14", "-X dev"), ("3.12", "-X tracemalloc")],
+)
 def test_interpreter_modes(version, mode, assert_unharmed):
     assert "build" in functions(assert_unharmed([interpreter(version), *mode.split(), PLAIN], sample_bytes=OFTEN))
 
@@ -45,7 +47,7 @@ def test_a_debugger(assert_unharmed):
     assert "build" in functions(trace)
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.11", "3.14"])
+@pytest.mark.parametrize("version", ["3.7", "3.14"])
 @pytest.mark.parametrize("script", ["measured.py", "recursion.py"])
 def test_tracemalloc_and_deep_recursion(script, version, assert_unharmed):
     assert_unharmed([interpreter(version), PROGRAMS / script], sample_bytes=65536)

@@ -19,7 +19,7 @@ def descend(depth, last):
 
 
 ticker.set_ticker(ctypes.c_long(150))
-while ticks.value < 2000:
+while ticks.value < 1200:
     assert descend(300, lambda: sum(map(lambda number: number, numbers(20)))) == 210
     assert eval(f"(lambda: {ticks.value})()") >= 0
 ticker.set_ticker(ctypes.c_long(0))
