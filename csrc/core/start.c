@@ -9,6 +9,7 @@
 
 #include "core/attach.h"
 #include "core/blocks.h"
+#include "core/notes.h"
 #include "core/ring.h"
 #include "core/sampler.h"
 #include "hooks/hooks.h"
@@ -116,6 +117,9 @@ __attribute__((constructor(101))) static void start(int argc, char **argv, char 
         lt_thread.muted++;
         announce(argv, environment);
         lt_stacks_init();
+        if (!lt_heap_is_hooked())
+            lt_notice("hidden heap", "A process has an allocator in front of leaktrace's, so its heap is not seen. If "
+                                     "a script sets LD_PRELOAD, let it add its library at the end.");
         lt_mappings_init();
         lt_segments_init();
         lt_threads_init();

@@ -1,6 +1,7 @@
 /* The malloc family. An unsampled call is a thread-local subtraction, or one probe of the filter, and a jump. */
 #include "hooks/heap.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -62,14 +63,15 @@ LT_EXPORT void *reallocarray(void *block, size_t count, size_t each) {
     return NULL;
 }
 
+/* By name, so that an allocator in front of the shim which lacks these forms still gets its own blocks. */
 LT_EXPORT void free_sized(void *block, size_t size) {
     (void)size;
-    lt_heap_free(block);
+    free(block);
 }
 
 LT_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
     (void)alignment, (void)size;
-    lt_heap_free(block);
+    free(block);
 }
 
 /* The slow paths. */
@@ -145,6 +147,17 @@ void lt_heap_init(void) {
         LT_REAL(malloc), LT_REAL(free), LT_REAL(calloc), LT_REAL(realloc), LT_REAL(posix_memalign),
     };
     looking = false;
+}
+
+bool lt_heap_is_hooked(void) {
+    void *(*jobs_malloc)(size_t) = lt_real_dlsym()(RTLD_DEFAULT, "malloc");
+    void (*jobs_free)(void *) = lt_real_dlsym()(RTLD_DEFAULT, "free");
+    size_t countdown = lt_thread.countdown;
+    lt_thread.countdown = SIZE_MAX;
+    jobs_free(jobs_malloc(1));
+    bool reached = lt_thread.countdown != SIZE_MAX;
+    lt_thread.countdown = countdown;
+    return reached;
 }
 
 static bool found_allocator(void) {

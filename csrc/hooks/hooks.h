@@ -12,6 +12,9 @@ void lt_pymalloc_init(void);
 void lt_segments_init(void);
 void lt_threads_init(void);
 
+/* Whether the job's calls of malloc reach the shim, or an allocator in front of it. */
+bool lt_heap_is_hooked(void);
+
 /* Records the result of a call that makes a descriptor, or its failure for want of one, and returns it. */
 int lt_opened(const char *call, int descriptor);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "hooks/heap.h"
+#include "hooks/hooks.h"
 
 static enum { UNDECIDED, DIRECT, REPLACED } route;
 
@@ -17,15 +18,26 @@ static void *library_of(void *function, const char **path) {
     return library.dli_fbase;
 }
 
+/* A program may replace only some operators. The standard library's others then call those, and so must the shim's. */
+static bool replaced_in_front(void) {
+    static const char *const basic[] = {
+        "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"};
+    extern LT_HIDDEN const char __ehdr_start[], etext[];
+    for (size_t i = 0; i < LT_COUNT(basic); i++) {
+        const char *found = lt_real_dlsym()(RTLD_DEFAULT, basic[i]);
+        if (found < __ehdr_start || found >= etext)
+            return true;
+    }
+    return false;
+}
+
 static bool operators_are_malloc(void) {
+    if (replaced_in_front() || !lt_heap_is_hooked())
+        return false;
     const char *path = "", *other;
     void *operators = library_of(lt_next("_Znwm"), &path);
-    if (!operators)
-        return true;
-    /* A program with a malloc of its own hides the shim's. Its C++ library must go on reaching that one. */
-    if (library_of(lt_real_dlsym()(RTLD_DEFAULT, "malloc"), &other) != library_of((void *)library_of, &other))
-        return false;
-    return strstr(path, "libstdc++") || strstr(path, "libc++") || operators == library_of(lt_next("malloc"), &other);
+    return !operators || strstr(path, "libstdc++") || strstr(path, "libc++") ||
+           operators == library_of(lt_next("malloc"), &other);
 }
 
 __attribute__((constructor, noinline)) static void decide(void) {
@@ -36,21 +48,19 @@ __attribute__((constructor, noinline)) static void decide(void) {
 /* The operator that the shim hides. Python loads extensions, and their C++ library, outside the global scope. */
 LT_SLOW static void *hidden_operator(void **cache, const char *name, void *caller) {
     void *found = __atomic_load_n(cache, __ATOMIC_RELAXED);
-    if (found || (found = lt_next(name))) {
-        __atomic_store_n(cache, found, __ATOMIC_RELAXED);
+    if (found)
         return found;
-    }
-    const char *libraries[] = {NULL, "libstdc++.so.6", "libc++.so.1"};
-    library_of(caller, &libraries[0]);
-    for (size_t i = 0; !found && i < LT_COUNT(libraries); i++) {
-        void *library = libraries[i] && *libraries[i] ? dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        if (library) {
-            found = lt_real_dlsym()(library, name);
-            dlclose(library);
-        }
+    found = lt_next(name);
+    const char *libraries[] = {"libstdc++.so.6", "libc++.so.1", ""};
+    library_of(caller, &libraries[2]);
+    for (size_t i = 0; !found && i < LT_COUNT(libraries) && *libraries[i]; i++) {
+        /* Never closed, since the answer is kept. */
+        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
+        found = library ? lt_real_dlsym()(library, name) : NULL;
     }
     if (!found)
         abort();
+    __atomic_store_n(cache, found, __ATOMIC_RELAXED);
     return found;
 }
 
@@ -83,20 +93,21 @@ static inline void *aligned(size_t size, size_t alignment) {
     }
 
 /* A function apart for the other route, so that the direct one needs no frame. */
+#define WITH_CALLER(...) (void *caller, __VA_ARGS__)
 #define DELETE(name, parameters, ...)                                                                                  \
     LT_EXPORT void name parameters;                                                                                    \
-    LT_SLOW static void replaced##name parameters {                                                                    \
+    LT_SLOW static void replaced##name WITH_CALLER parameters {                                                        \
         decide();                                                                                                      \
         if (route == DIRECT)                                                                                           \
             lt_heap_free(block);                                                                                       \
         else                                                                                                           \
-            HIDDEN(name, NULL)(__VA_ARGS__);                                                                           \
+            HIDDEN(name, caller)(__VA_ARGS__);                                                                         \
     }                                                                                                                  \
     LT_EXPORT void name parameters {                                                                                   \
         if (LT_LIKELY(route == DIRECT))                                                                                \
             lt_heap_free(block);                                                                                       \
         else                                                                                                           \
-            replaced##name(__VA_ARGS__);                                                                               \
+            replaced##name(__builtin_return_address(0), __VA_ARGS__);                                                  \
     }
 
 /* `n` and `d` begin the mangled names of new and delete, or of new[] and delete[]. */

@@ -63,6 +63,18 @@ def test_every_allocation_is_exact(allocator, traced, exact_program):
     assert {key: tuple(run.under(*key)[["bytes", "count"]].sum()) for key in expected} == expected
 
 
+@pytest.mark.parametrize(("order", "hidden"), [("{}:$LD_PRELOAD", True), ("$LD_PRELOAD:{}", False)])
+def test_an_allocator_preloaded_in_front_of_the_shim_gets_a_notice(order, hidden, traced, exact_program):
+    preload = order.format(ctypes.util.find_library("jemalloc") or missing("jemalloc"))
+    run = traced("exact.cc", "sh", "-c", f'LD_PRELOAD="{preload}" "$0"', exact_program)
+    assert ("hidden heap" in {notice.kind for notice in run.trace.notices}) == hidden
+
+
+def test_a_program_that_replaces_some_operators_keeps_all_their_calls(traced, compile_c, programs):
+    run = traced("own_new.cc", compile_c(programs / "own_new.cc", "-std=c++17", "-O0"))
+    assert run.printed == [3, 3]
+
+
 def test_a_peak_between_two_snapshots_is_exact(traced, compile_c, programs):
     run = traced("spike.c", compile_c(programs / "spike.c"), options=["--sample-bytes", "1"])
     assert run.under("spike", at="peak")["bytes"].sum() == 64 * MIB
