@@ -37,8 +37,6 @@ def install(python: str, name: str, prefix: str | None) -> Path:
         ],
         "display_name": display_name(name),
         "language": "python",
-        # A signal would go to the whole process group, and reach the kernel once more through the launcher.
-        "interrupt_mode": "message",
         "metadata": {"debugger": False, "leaktrace": True},
     }
     folder = (Path(prefix, "share", "jupyter") if prefix else _data_folder()) / "kernels" / name.lower()

@@ -25,7 +25,7 @@ from leaktrace.trace.recording import TRACED_RESOURCES, Fact, Recording
 
 PATIENCE_SECONDS = 90
 SITES = 8
-# Below a few samples, heap is noise: the kernel's own bookkeeping for a cell gets sampled now and then.
+# Below a few samples, heap is noise: one small object that happens to be sampled weighs a whole interval.
 LEAST_SAMPLES = 4
 
 
@@ -63,7 +63,8 @@ def _sites(recording: Recording, end: Fact) -> pd.DataFrame:
     earlier = levels.live_at(recording, recording.snapshot_at(began), wanted)
     earlier = earlier[earlier.label != end["label"]]
     rows = pd.concat([rows, earlier.assign(bytes=-earlier["bytes"], count=-earlier["count"])])
-    rows = rows[rows.label.isin(labels)]
+    # Without a line of the user's, it is IPython's own: its history, or what it parsed to print a traceback.
+    rows = rows[rows.label.isin(labels) & recording.stacks.user.to_numpy()[rows["stack"]]]
     rows = rows.assign(site=recording.stacks.site.to_numpy()[rows["stack"]])
     sites = rows.groupby(["account", "site"], as_index=False).agg({"stack": "first", "bytes": "sum", "count": "sum"})
     sites["resource"] = recording.accounts.resource.to_numpy()[sites.account]
