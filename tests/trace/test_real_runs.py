@@ -50,7 +50,7 @@ def test_run_returns_the_trace_of_a_job_that_fails(tmp_path):
 import sys, leaktrace
 trace = leaktrace.run([sys.executable, sys.argv[1], "raises"], output="job.ltrace")
 ending = trace.ending
-print(trace.verdict, ending.exit, ending["cause"], ending.function, ending.largest[0].function in ("build", "<listcomp>"))
+print(trace.verdict, ending.exit, ending["cause"], ending.function, ending.largest[0].line)
 """
     result = run_bounded([sys.executable, "-c", code, PROGRAMS / "releases.py"], cwd=tmp_path)
-    assert result.stdout == "too short 1 error raises True\n", result.stderr
+    assert result.stdout == "too short 1 error raises 8\n", result.stderr
