@@ -52,6 +52,18 @@ def test_a_full_dev_shm_that_only_the_job_sees(run_traced, way, status):
     assert usage(ending, "dev-shm").value == 16 * MIB
 
 
+def test_a_paddle_batch_larger_than_dev_shm(run_traced, paddle_python):
+    job = [paddle_python, PROGRAM.with_name("paddle_large_batch.py")]
+    trace = leaktrace.open(run_traced(job, prefix=small_tmpfs("/dev/shm", "16m")).trace)
+    assert (trace.ending.cause, trace.ending.file) == ("shm full", str(job[1]))
+    assert trace.processes.role[trace.ending.process] == "worker"
+
+
+def test_a_bus_error_with_room_in_dev_shm_is_only_an_error(run_traced):
+    ending = leaktrace.open(run_traced(dies("shm_shrunk"), prefix=small_tmpfs("/dev/shm", "16m")).trace).ending
+    assert (ending.exit, ending.cause) == (-signal.SIGBUS, "error")
+
+
 def test_the_kernels_out_of_memory_kill_tops_the_summary(run_traced):
     with child_cgroup(160 * MIB) as confined:
         result = run_traced([*confined, *dies("resident")], summary=True)

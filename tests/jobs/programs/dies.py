@@ -37,6 +37,14 @@ def shm_reserved():
         os.posix_fallocate(os.open(f"/dev/shm/batch-{number}", os.O_RDWR | os.O_CREAT), 0, MIB)
 
 
+def shm_shrunk():
+    descriptor = os.open("/dev/shm/batch", os.O_RDWR | os.O_CREAT)
+    os.ftruncate(descriptor, 2 * MIB)
+    segment = mmap.mmap(descriptor, 2 * MIB)
+    os.ftruncate(descriptor, MIB)
+    segment[-1] = 1
+
+
 def resident():
     for _ in range(40):
         kept.append(b"x" * (8 * MIB))

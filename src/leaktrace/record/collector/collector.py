@@ -15,7 +15,7 @@ from leaktrace.record.collector.notes import Notes
 from leaktrace.record.collector.process import Process
 from leaktrace.record.collector.rings import Ring, Rings
 from leaktrace.record.collector.segments import Segments
-from leaktrace.record.collector.snapshots import Snapshots, interval_after
+from leaktrace.record.collector.snapshots import Reason, Snapshots, interval_after
 from leaktrace.record.collector.survey import Survey
 from leaktrace.trace.writer import TraceWriter
 
@@ -118,6 +118,10 @@ class Collector:
             # What stood against its limit, and the kernel's count of its kills, before anyone tidies up.
             self._survey.read_machine()
             self._write_totals()
+            for process in ending:
+                if failure := self._survey.failure_behind_bus_error(process):
+                    snapshot = self._snapshots.at_failure(Reason.FAILURE)
+                    self._journal.fact("failure", process=process.number, snapshot=snapshot, **failure)
         self.family.settle(ending)
         return fullness
 

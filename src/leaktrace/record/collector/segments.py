@@ -124,6 +124,11 @@ class Segments:
             self._tell_creator(segment)
             self._stat(segment)
 
+    def check_held(self, process: Process, jobs_folder: str) -> None:
+        """The same for those of a process that has just died, and may have taken the way to its /dev/shm with it."""
+        for segment in [segment for segment in self._all.values() if process in segment.holds]:
+            self._stat(segment, jobs_folder)
+
     def unmeasured(self) -> list[Segment]:
         """Those not yet full that only a mapping leads to."""
         return [s for s in self._all.values() if s.allocated < s.size and not s.name and not s.descriptor]
@@ -133,14 +138,14 @@ class Segments:
             segment.allocated = allocated
             self._recharge(segment)
 
-    def _stat(self, segment: Segment) -> None:
+    def _stat(self, segment: Segment, jobs_folder: str = FOLDER) -> None:
         if segment.descriptor:
             status = _stat("/proc/{}/fd/{}".format(*segment.descriptor))
             if status and (status.st_dev, status.st_ino) == segment.identity:
                 self.measure(segment, status.st_blocks * 512)
             else:
                 segment.descriptor = None
-        if segment.name and segment.charge and (folder := _folder_of(segment, segment.charge[0].pid)):
+        if segment.name and segment.charge and (folder := _folder_of(segment, segment.charge[0].pid, jobs_folder)):
             status = _stat(f"{folder}/{segment.name}")
             if status and status.st_ino == segment.identity[1]:
                 self.measure(segment, status.st_blocks * 512)
@@ -172,9 +177,9 @@ class Segments:
             self._journal.fact("left_behind", segments=left)
 
 
-def _folder_of(segment: Segment, pid: int) -> str | None:
+def _folder_of(segment: Segment, pid: int, jobs_folder: str) -> str | None:
     """The job may have mounted a /dev/shm of its own."""
-    for folder in (FOLDER, f"/proc/{pid}/root{FOLDER}"):
+    for folder in (FOLDER, jobs_folder, f"/proc/{pid}/root{FOLDER}"):
         if (status := _stat(folder)) and status.st_dev == segment.identity[0]:
             return folder
     return None

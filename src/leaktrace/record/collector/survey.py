@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import signal
 import time
 from typing import Any
 
@@ -50,6 +52,27 @@ class Survey:
         newest = max(self._family.living(), key=lambda process: process.number, default=self._family.root)
         if newest:
             self.machine = self._probe.read_machine(newest.pid, self._journal.seconds)
+
+    def failure_behind_bus_error(self, process: Process) -> dict[str, Any] | None:
+        """A write to a page that /dev/shm cannot supply is no call, so no hook sees it fail. Nor does /dev/shm look
+        full afterwards, since segments with no name die with the process: add those back, at their full sizes."""
+        if process.ended or process.status != -signal.SIGBUS:
+            return None
+        self._segments.check_held(process, self._probe.shm_folder())
+        limit = self._probe.machine_limit("dev-shm")
+        mapped = {m.segment: m.stack for m in process.mappings.shared() if m.segment and m.segment.identity[0]}
+        unfilled = [segment for segment in mapped if segment.allocated < segment.size]
+        freed = sum(segment.size for segment in mapped if not segment.name and len(segment.holds) == 1)
+        if not limit or not unfilled or self.machine.get("dev-shm", 0) + freed < limit:
+            return None
+        segment = max(unfilled, key=lambda segment: (segment.size, segment.identity))
+        return {
+            "call": "a write to a segment",
+            "resource": "shm",
+            "errno": errno.ENOSPC,
+            "requested": segment.size,
+            "stack": self._journal.stacks.number(mapped[segment]),
+        }
 
     def look_at(self, process: Process) -> Stat | None:
         """Its status if it is running. Otherwise tells the family."""

@@ -16,7 +16,7 @@ LIMITS_INTERVAL = 1.0  # seconds
 class Machine:
     def __init__(self, emit: Callable[..., object], proc: str) -> None:
         self._emit, self._proc = emit, proc
-        self._limits: dict[str, int | None] = {}
+        self.limits: dict[str, int | None] = {}
         self._limits_due = float("-inf")
         self._membership = b""
         self._cgroup: Cgroup | None = None
@@ -38,6 +38,9 @@ class Machine:
         self._read_shm(pid)
         return dict(self._use)
 
+    def shm_folder(self) -> str:
+        return "/dev/shm" if self._shm is None else f"/proc/self/fd/{self._shm}"
+
     def _follow(self, pid: int) -> None:
         membership = read(f"{self._proc}/{pid}/cgroup")
         if membership and membership != self._membership:
@@ -56,7 +59,7 @@ class Machine:
         # The group's own count is the better evidence: the host's also rises for other people's jobs.
         kills = self._cgroup.kills() if self._cgroup else None
         if kills is not None:
-            return "cgroup" if self._limits.get("cgroup") else "host", kills
+            return "cgroup" if self.limits.get("cgroup") else "host", kills
         return "host", None if self._cgroup else field(read(f"{self._proc}/vmstat"), b"oom_kill")
 
     def _note_kills(self) -> None:
@@ -89,6 +92,6 @@ class Machine:
                 self._use["dev-shm"] = (space.f_blocks - space.f_bfree) * space.f_frsize
 
     def _set_limit(self, name: str, value: int | None) -> None:
-        if value != self._limits.get(name):
-            self._limits[name] = value
+        if value != self.limits.get(name):
+            self.limits[name] = value
             self._emit("limit", limit=name, value=value)

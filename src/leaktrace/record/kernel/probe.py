@@ -92,6 +92,13 @@ class KernelProbe:
         """The use of `cgroup`, `host` and `dev-shm` as `pid` sees them, or last saw them. Emits facts."""
         return self._machine.read(pid, now)
 
+    def machine_limit(self, name: str) -> int | None:
+        return self._machine.limits.get(name)
+
+    def shm_folder(self) -> str:
+        """A path to the job's /dev/shm that outlasts its processes, good until the next `read_machine`."""
+        return self._machine.shm_folder()
+
     def descriptor_limit(self, pid: int) -> int | None:
         return processes.descriptor_limit(pid, self._proc)
 
