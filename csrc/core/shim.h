@@ -72,4 +72,7 @@ typedef struct {
 
 void lt_find_reals(void);
 
+/* What the hook of this name calls through LT_REAL, or NULL if there is none. */
+void *lt_hidden_by_hook(const char *name);
+
 #endif

@@ -1,6 +1,7 @@
 /* The shim's own use of the kernel and the loader, clear of its hooks. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -57,4 +58,11 @@ void *lt_next(const char *name) {
 void lt_find_reals(void) {
     for (lt_real_entry *entry = __start_lt_reals; entry < __stop_lt_reals; entry++)
         __atomic_store_n(&entry->address, lt_next(entry->name), __ATOMIC_RELAXED);
+}
+
+void *lt_hidden_by_hook(const char *name) {
+    for (lt_real_entry *entry = __start_lt_reals; entry < __stop_lt_reals; entry++)
+        if (entry->name[0] == name[0] && strcmp(entry->name, name) == 0)
+            return __atomic_load_n(&entry->address, __ATOMIC_RELAXED);
+    return NULL;
 }

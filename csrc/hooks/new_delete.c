@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hooks/devices/definitions.h"
 #include "hooks/heap.h"
 #include "hooks/hooks.h"
 
@@ -22,10 +23,8 @@ static void *library_of(void *function, const char **path) {
 static bool replaced_in_front(void) {
     static const char *const basic[] = {
         "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t"};
-    extern LT_HIDDEN const char __ehdr_start[], etext[];
     for (size_t i = 0; i < LT_COUNT(basic); i++) {
-        const char *found = lt_real_dlsym()(RTLD_DEFAULT, basic[i]);
-        if (found < __ehdr_start || found >= etext)
+        if (!lt_in_shim(lt_real_dlsym()(RTLD_DEFAULT, basic[i])))
             return true;
     }
     return false;

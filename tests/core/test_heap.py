@@ -2,6 +2,7 @@
 
 import ctypes.util
 import mmap
+import sys
 
 import pytest
 from support.interpreters import missing
@@ -73,6 +74,12 @@ def test_an_allocator_preloaded_in_front_of_the_shim_gets_a_notice(order, hidden
 def test_a_program_that_replaces_some_operators_keeps_all_their_calls(traced, compile_c, programs):
     run = traced("own_new.cc", compile_c(programs / "own_new.cc", "-std=c++17", "-O0"))
     assert run.printed == [3, 3]
+
+
+def test_glibc_called_through_ctypes_is_seen(traced, programs):
+    run = traced("by_lookup.py", sys.executable, programs / "by_lookup.py")
+    assert run.rows("kept", "heap")["bytes"].sum() == pytest.approx(64 * MIB, abs=MIB)
+    assert run.rows("freed", "heap")["bytes"].sum() < MIB * 4
 
 
 def test_a_peak_between_two_snapshots_is_exact(traced, compile_c, programs):

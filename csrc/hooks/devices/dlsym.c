@@ -63,6 +63,16 @@ static bool is_paddle(uintptr_t caller) {
     return strstr(file, "paddle") || !strncmp(file, "libphi", 6) || !strncmp(file, "core_", 5);
 }
 
+/* ctypes.CDLL("libc.so.6").free would bypass the hook, and what it freed would look leaked. An interposer that asks
+ * glibc for the real function still gets it: either it stands behind the hook, or the hook is not the one in use. */
+static void *hook_instead(void *library, const char *name) {
+    void *hidden = lt_hidden_by_hook(name);
+    if (!hidden || next_dlsym()(library, name) != hidden)
+        return NULL;
+    void *in_use = lt_real_dlsym()(RTLD_DEFAULT, name);
+    return lt_in_shim(in_use) ? in_use : NULL;
+}
+
 lt_dlsym_route lt_route_dlsym(void *handle, const char *name, uintptr_t caller) {
     bool of_a_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
     if (of_a_library)
@@ -74,5 +84,6 @@ lt_dlsym_route lt_route_dlsym(void *handle, const char *name, uintptr_t caller) 
         if (init_plugin)
             return answer(lt_wrap_plugin(init_plugin));
     }
-    return pass_on();
+    void *hook = of_a_library ? hook_instead(handle, name) : NULL;
+    return hook ? answer(hook) : pass_on();
 }
