@@ -290,3 +290,13 @@ def test_a_lingering_iterator_explains_a_batch_and_not_a_whole_pass(job, resourc
             job.add(resource, job.line(24, LOADER), batches_kept * 4 * MIB, 2 * batches_kept, label=label)
             job.churn(job.main, "heap", job.line(24, LOADER), 10 * 4 * MIB)
     assert job.diagnose().verdict == verdict
+
+
+def test_mappings_that_are_mostly_unwritten_stand_beneath_the_heap_of_the_same_line(job):
+    for step, _ in enumerate(job.epochs()):
+        job.add("mmap", job.line(9), 40 * MIB)
+        job.add("heap", job.line(9), 10 * MIB)
+        job.resident(job.main, (100 + 12 * step) * MIB)
+    (finding,) = job.diagnose().findings
+    assert (finding.resource, finding.growth) == ("heap", 20 * MIB)
+    assert [(part.resource, part.growth) for part in finding.parts] == [("mmap", pytest.approx(4 * MIB))]

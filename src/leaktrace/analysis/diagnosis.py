@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from leaktrace.analysis import trend
 from leaktrace.analysis.ending import Notice, find_ending
@@ -65,15 +65,12 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
 
 def _judge(sites: SiteFloors, schedule: Schedule, resident: Resident) -> _Judgement:
     def plausible(suspect: Suspect) -> bool:
-        if suspect.resource == "mmap" and not resident.grows_with(suspect.role, suspect.first_round, suspect.gain):
-            return False
-        return not only_lingers(suspect, sites, schedule)
+        return resident.weigh(suspect) is not None and not only_lingers(suspect, sites, schedule)
 
     suspects = Suspects(sites, schedule)
     tested = suspects.rising()
-    gains = {role: resident.steady_gain(role) for role in resident.roles}
-    creeping = suspects.creeping(but=tested) if tested or any(gains.values()) else []
-    growing = [_with_the_kernels_word(one, gains) for one in tested + creeping if plausible(one)]
+    creeping = suspects.creeping(but=tested) if tested or resident.rises else []
+    growing = [resident.confirm(resident.weigh(one) or one) for one in tested + creeping if plausible(one)]
     certain, lesser = [one for one in growing if one.certain], [one for one in growing if not one.certain]
     doubtful = [one for one in lesser if one.rise is not None]
     causes = group_suspects(sites.recording, certain, lesser)
@@ -86,14 +83,6 @@ def _judge(sites: SiteFloors, schedule: Schedule, resident: Resident) -> _Judgem
     if findings or not open_questions:
         return _Judgement(findings)
     return _Judgement(shortfall=_undecided(open_questions[0], sites.plan))
-
-
-def _with_the_kernels_word(suspect: Suspect, steady_gains: dict[str, float]) -> Suspect:
-    """A site with too few samples to pass the test alone leaks if it is most of a leak that the kernel measures."""
-    gain = steady_gains.get(suspect.role, 0.0)
-    if suspect.certain or suspect.resource != "heap" or not max(LEAST_BYTES, 0.4 * gain) <= suspect.gain <= 2 * gain:
-        return suspect
-    return replace(suspect, rise=trend.Rise(True, suspect.first_round)) if suspect.sampled else suspect
 
 
 def _undecided(growing: Suspect | Residue, plan: Plan) -> Shortfall:

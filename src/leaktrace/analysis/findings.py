@@ -92,7 +92,7 @@ class FindingWriter:
         self, cause: Cause, shares: pd.DataFrame, growth: float
     ) -> tuple[tuple[Part, ...], list[Load]]:
         lead = cause.lead
-        loads = self._loads(lead.resource, lead.device, shares, growth)
+        loads = self._loads(lead.resource, lead.device, shares, growth * lead.written)
         growths: dict[tuple[str, str | None, Site], float] = defaultdict(float)
         rows = [one.row for one in cause.own]
         beside = self._mean_rate(self._sites.beside[rows].sum(axis=0), cause.first_round)
@@ -107,9 +107,9 @@ class FindingWriter:
                 continue
             rate = self._member_rate(member, cause)
             if rate > 0:
-                growths[member.resource, member.device, member.site] += rate
+                growths[member.resource, member.device, member.site] += rate * member.written
                 if member not in cause.own:
-                    loads += self._loads(member.resource, member.device, member.shares, rate)
+                    loads += self._loads(member.resource, member.device, member.shares, rate * member.written)
         parts = sorted((Part(*key, rate) for key, rate in growths.items()), key=_part_order)
         if len(cause.own) == 1:
             parts = [part for part in parts if (part.resource, part.device) != (lead.resource, lead.device)]

@@ -16,7 +16,7 @@ from leaktrace.analysis.suspects import Suspect, Suspects, least_of, majority
 from leaktrace.trace.recording import Recording
 
 # Where several resources grow for one cause, the first of these is the cause of the others.
-_CAUSES_FIRST = ("process", "thread", "shm", "fd", "device", "pinned", "mmap", "heap")
+_CAUSES_FIRST = {"process": 0, "thread": 1, "shm": 2, "fd": 3, "device": 4, "pinned": 5, "mmap": 6, "heap": 6}
 # Their arrays are kept for all kinds of reason, so that two of their lines grow says nothing.
 _GENERIC_LIBRARIES = (None, "numpy")
 _SMALL_SITE = 3  # times the least growth that is an alarm
@@ -82,7 +82,7 @@ def scattered_causes(
 
 
 def _causes_first(suspects: list[Suspect]) -> list[Suspect]:
-    return sorted(suspects, key=lambda one: (_CAUSES_FIRST.index(one.resource), -one.gain))
+    return sorted(suspects, key=lambda one: (_CAUSES_FIRST[one.resource], -one.gain * one.written))
 
 
 def _left_running(recording: Recording, suspect: Suspect) -> frozenset[int]:

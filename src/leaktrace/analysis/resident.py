@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from leaktrace.analysis import trend
 from leaktrace.analysis.results import Reconciliation
 from leaktrace.analysis.site_floors import SiteFloors
 from leaktrace.analysis.sums import ROLES, Sums, role_codes
-from leaktrace.analysis.suspects import LEAST_BYTES
+from leaktrace.analysis.suspects import LEAST_BYTES, Suspect
 from leaktrace.trace.recording import Recording
 
 _LEVELS = ("live", "reserved")
@@ -67,16 +68,32 @@ class Resident:
         floors = self._plan.floors_of(self.own(role)) - heap.floors - self._plan.floors_of(self._sums.pinned(role))
         return trend.Series(floors, heap.variances, heap.positions)
 
-    def grows_with(self, role: str, first_round: int, gain: float) -> bool:
-        """Whether mappings that grew by `gain` are being written to. Without the kernel's figures, assume so."""
-        floors = self.beyond_heap(role).floors
-        return role not in self.roles or bool(floors[-1] - floors[first_round] >= min(gain / 4, _LEAST_RESIDUE))
+    def weigh(self, suspect: Suspect) -> Suspect | None:
+        """Mappings count as far as resident memory grows with them. Without the kernel's figures, they count in full."""
+        if suspect.resource != "mmap" or suspect.role not in self.roles:
+            return suspect
+        floors = self.beyond_heap(suspect.role).floors
+        written = min(float(floors[-1] - floors[suspect.first_round]), suspect.gain)
+        if written <= 0 or written < min(suspect.gain / 4, _LEAST_RESIDUE):
+            return None
+        return replace(suspect, written=written / suspect.gain)
 
-    def steady_gain(self, role: str) -> float:
-        """How much a role's own pages have grown after warm-up, if they pass the leak test themselves; else 0."""
-        series = self._exact(self.own(role))
-        rise = trend.find_rise(series, LEAST_BYTES)
-        return float(trend.lasting_gain(series.floors)) if rise is not None and rise.certain else 0.0
+    def confirm(self, suspect: Suspect) -> Suspect:
+        """A site with too few samples to pass the test alone leaks if it is much of a leak that the kernel measures."""
+        if suspect.certain or not suspect.sampled or suspect.role not in self.rises:
+            return suspect
+        first = max(suspect.first_round, self.rises[suspect.role].first_round)
+        series = self._sites.floors[suspect.row], self._plan.floors_of(self.own(suspect.role))
+        gain, resident_gain = (float(floors[-1] - trend.envelope(floors)[first]) for floors in series)
+        if not max(LEAST_BYTES, 0.4 * resident_gain) <= gain <= 2 * resident_gain:
+            return suspect
+        return replace(suspect, rise=trend.Rise(True, first), first_round=first, gain=gain)
+
+    @cached_property
+    def rises(self) -> dict[str, trend.Rise]:
+        """The roles whose own pages pass the leak test."""
+        rises = {role: trend.find_rise(self._exact(self.own(role)), LEAST_BYTES) for role in self.roles}
+        return {role: rise for role, rise in rises.items() if rise is not None and rise.certain}
 
     def residues(self) -> list[Residue]:
         found = [find(role) for role in self.roles for find in (self._copy_on_write, self._not_in_use)]
@@ -102,8 +119,9 @@ class Resident:
         forks = sums.of("anonymous-rss", forked=True)[[start, end]].any()
         parts["copy-on-write"] = growth(sums.of("anonymous") - own) if forks else 0
         rest = growth(resident) - sum(parts.values())
-        # Only memory that was newly allocated can be newly untouched.
-        parts["untouched"] = max(min(rest, 0), -max(parts["heap"] + parts["mmap"] + parts["fragmentation"], 0))
+        # Only memory that was newly allocated can be newly untouched. A segment is, until its keeper reads it.
+        unread = max(parts["shm"] - growth(sums.of("shared")), 0)
+        parts["untouched"] = max(min(rest, 0), -max(parts["heap"] + parts["mmap"] + parts["fragmentation"], 0) - unread)
         parts["unexplained"] = rest - parts["untouched"]
         times = self._sites.recording.snapshots.time
         return Reconciliation(float(times.iat[start]), float(times.iat[end]), growth(resident), tuple(parts.items()))

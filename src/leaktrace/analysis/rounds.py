@@ -19,7 +19,7 @@ _WINDOWS = 18  # for a short run; a long one gets one for each `_LONG_WINDOW`
 _LONG_WINDOW = 60.0
 _SHORTEST_WORK = 1.5  # seconds, after imports, that windows must span
 _SHORTEST_WITH_EPOCHS = 20.0  # the same for a job with a few epochs, where more epochs are cheap to ask for
-_IMPORT_PAUSE = 2.0
+_IMPORT_PAUSE = 2.0  # loading one large library can take this long
 _LONGEST_IMPORT = 120.0
 
 
@@ -103,7 +103,9 @@ def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.nd
 def _by_time(start: float, end: float, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
     snapshots = int((usable & (times >= start) & (times < end)).sum())
     wanted = min(max(_WINDOWS, int((end - start) / _LONG_WINDOW)), _MOST_ROUNDS)
-    edges = np.linspace(start, max(start, end), max(1, min(wanted, snapshots // 2)) + 1)
+    # A floor of few snapshots may miss the low point of a step, so a short run has fewer windows.
+    possible = max(snapshots // 5, min(snapshots // 2, 2 * FEWEST_ROUNDS), 1)
+    edges = np.linspace(start, max(start, end), min(wanted, possible) + 1)
     return _until_last_peak(_plan("second", edges, edges[:-1], times, usable), host)
 
 

@@ -41,6 +41,7 @@ class Suspect:
     phase: str | None
     code: Code  # of its largest stack
     holder: Holder | None
+    written: float = 1.0  # the share of its gain that is resident
 
     @property
     def certain(self) -> bool:
