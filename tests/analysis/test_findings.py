@@ -300,3 +300,9 @@ def test_mappings_that_are_mostly_unwritten_stand_beneath_the_heap_of_the_same_l
     (finding,) = job.diagnose().findings
     assert (finding.resource, finding.growth) == ("heap", 20 * MIB)
     assert [(part.resource, part.growth) for part in finding.parts] == [("mmap", pytest.approx(4 * MIB))]
+
+
+def test_lines_that_each_take_memory_once_are_no_leak(job):
+    for epoch, _ in job.epochs():
+        job.hold(job.main, "heap", job.line(epoch + 1), 6 * MIB)
+    assert job.diagnose().verdict == "no leak"

@@ -62,7 +62,11 @@ def scattered_causes(
     """Leaks that are spread so thinly that only the sum of a resource's small sites shows them."""
     table, floors = sites.table, sites.floors[:, sites.plan.warm_up :]
     moves = np.ptp(floors, axis=1)
-    small = suspects.judged & (moves > 0) & (moves < _SMALL_SITE * table.resource.map(least_of).to_numpy())
+    least = table.resource.map(least_of).to_numpy(float)
+    # Lines that each take something once, like the cells of a notebook, have no cause in common.
+    largest_step = np.diff(floors).max(axis=1)
+    once = (largest_step > moves * 0.8) & (largest_step >= least / 4)
+    small = suspects.judged & (moves > 0) & (moves < _SMALL_SITE * least) & ~once
     small[list(taken)] = False
     causes = []
     for _, pool in table[small].groupby(["account", "role"]):

@@ -69,7 +69,7 @@ class Resident:
         return trend.Series(floors, heap.variances, heap.positions)
 
     def weigh(self, suspect: Suspect) -> Suspect | None:
-        """Mappings count as far as resident memory grows with them. Without the kernel's figures, they count in full."""
+        """Mappings count as far as resident memory grows with them. Without the kernel's figures, all do."""
         if suspect.resource != "mmap" or suspect.role not in self.roles:
             return suspect
         floors = self.beyond_heap(suspect.role).floors
