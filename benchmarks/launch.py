@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+
+import leaktrace
 
 RUNS = 15
 # CLOCK_MONOTONIC is the same in every process.
@@ -28,6 +31,7 @@ def measure(prefix: list[str], folder: str) -> tuple[float, float]:
 
 
 def main() -> None:
+    compileall.compile_dir(leaktrace.__path__[0], quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as folder:
         pairs = [(measure([], folder), measure([sys.executable, "-m", "leaktrace"], folder)) for _ in range(RUNS)]
     for index, (name, target) in enumerate([("the job starts", 150), ("the summary ends", 2000)]):
