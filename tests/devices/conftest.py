@@ -5,6 +5,8 @@ import pytest
 from support.plugin import build_plugin
 
 import leaktrace
+from leaktrace.trace.levels import last_snapshots
+from leaktrace.trace.reader import read
 
 PROGRAMS = Path(__file__).with_name("programs")
 
@@ -42,10 +44,13 @@ def line_of():
 
 @pytest.fixture(scope="session")
 def held():
-    """The bytes that a trace has at its end, by device or else resource, at one level and perhaps one line."""
+    """The bytes that a job held when its script ended, by device or else resource, at one level and perhaps one line."""
 
     def sums(trace, level, line=None):
-        rows = leaktrace.open(trace).live()
+        recording = read(str(trace))
+        ends = [fact["snapshot"] for fact in recording.facts_of("script_end") if fact["process"] == 0]
+        snapshot = ends[0] if ends else last_snapshots(recording)[0]
+        rows = leaktrace.open(trace).live(recording.snapshots.time.iat[snapshot])
         rows = rows[(rows.level == level) & (rows["bytes"] != 0)]
         if line is not None:
             rows = rows[rows.line == line]

@@ -18,7 +18,8 @@ def test_a_librarys_loader_pins_on_another_thread(torch_python, runtime, run_tra
     packages = tmp_path / "site-packages"
     packages.mkdir()
     shutil.copy(PROGRAMS / "loader_library.py", packages)
-    result = run_traced([torch_python, PROGRAMS / "pins_unasked.py"], env={"PYTHONPATH": packages, "RUNTIME": runtime})
+    script = shutil.copy(PROGRAMS / "pins_unasked.py", tmp_path)
+    result = run_traced([torch_python, script], env={"PYTHONPATH": packages, "RUNTIME": runtime})
     assert result.status == 0, result.stderr
 
     (notice,) = pinning_notices(result.trace)

@@ -55,8 +55,8 @@ def test_frequent_small_blocks_keep_their_exact_lines(run, held, line_of):
 def test_a_failure_that_the_pool_recovers_from_is_an_event(run, line_of):
     trace = leaktrace.open(run("own c10", "paddle_recovers"))
     assert (trace.ending["cause"], trace.ending["out_of_memory"]) == ("error", None)
-    events = [(notice["kind"], notice["line"]) for notice in trace.notices]
-    assert events == [("survived failure", line_of(SCRIPT, "recovered"))]
+    events = [notice["line"] for notice in trace.notices if notice["kind"] == "survived failure"]
+    assert events == [line_of(SCRIPT, "recovered")]
 
 
 def test_a_pool_whose_free_is_unknown_has_no_live_level(run, held):

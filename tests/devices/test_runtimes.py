@@ -29,7 +29,7 @@ def exercised(request, runtime, compile_c, run_traced):
     else:
         version = {"dlsym": 0, "cuGetProcAddress": 11030, "cuGetProcAddress_v2": 12000}[request.param]
         command = [compile_c(source, "-DLOOK_UP", "-ldl"), runtime, version]
-    return run_traced(command), run_bounded(command)
+    return run_traced(command, options=["--sample-bytes", 16384]), run_bounded(command)
 
 
 def test_the_program_calls_every_row_of_the_table():

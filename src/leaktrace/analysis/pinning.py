@@ -64,7 +64,7 @@ def _loader_cause(recording: Recording, label: int, stack: int) -> tuple[str | N
     """A loader pins on a thread of its own, whose origin is where it was iterated. The switch is where it was made."""
     frames = recording.frames.iloc[recording.frames_of(stack)]
     python = frames[frames.language == "python"]
-    if python.empty or python.user.iat[-1] or not python.file.str.contains("/utils/data/|/paddle/io/").any():
+    if not _loader_pinned(python):
         return None
     loaders = [fact for fact in recording.facts_of("label") if fact.get("made") and fact.get("pin_memory", True)]
     lines = set(zip(python.file, python.line))
@@ -74,6 +74,14 @@ def _loader_cause(recording: Recording, label: int, stack: int) -> tuple[str | N
         return None
     file, line, _ = candidates[0]["made"]
     return file, line, _loader_sentence(candidates[0])
+
+
+def _loader_pinned(python: pd.DataFrame) -> bool:
+    """PyTorch's pinning may call a batch's own method. A dataset that pins for itself is not the loader's doing."""
+    files = [str(file) for file in python.file]
+    if any(file.endswith("/utils/data/_utils/pin_memory.py") for file in files):
+        return True
+    return bool(files) and any(part in files[-1] for part in ("/utils/data/", "/paddle/io/"))
 
 
 def _loader_sentence(loader: Fact) -> str:
