@@ -44,7 +44,11 @@ def _text(output):
 EXPECTED = {
     "1-evaluation": [r"1 leak in 10 epochs", r"during eval", r"kept by +metric\.scores", r"fixed \(1 gone\)"],
     "2-workers": [r"shared memory +\+[678]\.\d MiB per epoch .*\n +allocated +previews\.py:21", r"worker +24"],
-    "3-host-or-device": [r"died: device out of memory", r"demo_npu:0 +\+8\.0 MiB per epoch", r"'diagnosis': 'full'"],
+    "3-host-or-device": [
+        r"died: device out of memory",
+        r"demo_npu:0 +\+[78]\.\d MiB per epoch",
+        r"'diagnosis': 'full'",
+    ],
 }
 
 

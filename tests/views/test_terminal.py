@@ -24,7 +24,8 @@ class Terminal:
         return subprocess.run([*self._tmux, *words], capture_output=True, encoding="utf-8").stdout
 
     def start(self, *command):
-        script = f"trap : INT; unset COLUMNS LINES; LC_ALL=C.UTF-8 {shlex.join(map(str, command))}; echo status $?; exec sleep 120"
+        words = shlex.join(map(str, command))
+        script = f"trap : INT; unset COLUMNS LINES; LC_ALL=C.UTF-8 {words}; echo status $?; exec sleep 120"
         self.tmux("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
 
     def wait_for(self, pattern):

@@ -65,7 +65,11 @@ def place(site: Site | LargeSite | Ending, folder: str) -> str:
     if not site.file:
         return shorten(site.function or "no known line", 100)
     where = short_path(site.file, folder) + (f":{site.line}" if site.line else "")
-    return f"{where} in {shorten(site.function, 100)}" if site.function and site.function != "<module>" else where
+    return f"{where} in {shorten(site.function, 100)}" if site.function and not _is_top_level(site.function) else where
+
+
+def _is_top_level(function: str) -> bool:
+    return function == "<module>" or function.startswith("<cell line:")
 
 
 def site_row(label: str, site: Site | LargeSite | Ending, folder: str, before: str = "", minor: bool = False) -> Row:

@@ -50,7 +50,7 @@ def group_processes(recording: Recording, singly: int = 0) -> tuple[list[Group],
     for number, (host, rank, role, _) in enumerate(keys.drop_duplicates().to_numpy()):
         members = np.flatnonzero(group_of == number)
         single = f"{role} (process {members[0]}, pid {processes.pid.iat[members[0]]})"
-        who = single if len(members) == 1 else units.plural(len(members), _NOUNS.get(role, role))
+        who = single if len(members) == 1 else units.plural(len(members), _NOUNS.get(role, str(role)))
         where = ", ".join(filter(None, (host if several_hosts else "", "" if rank < 0 else f"rank {rank}")))
         groups.append(Group(visible(who), visible(where), None if rank < 0 else rank, members))
     return groups, group_of
