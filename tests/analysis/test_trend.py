@@ -44,6 +44,7 @@ def test_a_leak_is_found_with_its_rate(floors, rate):
         pytest.param(0.3 * T, id="under 4 MiB in all"),
         *(pytest.param(50 * (at <= T), id=f"a step at {at}") for at in (2, 6, 10, 11)),
         pytest.param(50 * (T >= 2) + 50 * (T >= 4), id="two early steps"),
+        *(pytest.param(8 * np.minimum(T, 3) + 8 * (at <= T), id=f"a cache, and a step at {at}") for at in (7, 9, 11)),
         pytest.param(50 * np.clip(T - 5, 0, 2), id="a step that takes two rounds"),
         *(pytest.param(20 * np.minimum(T, full), id=f"a cache that is full at {full}") for full in (3, 5, 7, 8)),
         *(pytest.param(40 * (T % period), id=f"a sawtooth of {period}") for period in (2, 3, 4, 5, 6, 7)),

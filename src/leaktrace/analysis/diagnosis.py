@@ -38,7 +38,7 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
     """Say what leaks, or that nothing does, or that the run was too short to tell."""
     schedule = schedule or find_schedule(recording)
     sums = Sums(recording)
-    plan = plan_rounds(recording, schedule, sums.host())
+    plan = plan_rounds(recording, schedule, sums)
     sites = SiteFloors(recording, plan)
     resident = Resident(sites, sums)
     judgement = _Judgement(shortfall=plan.shortfall) if plan.shortfall else _judge(sites, schedule, resident)

@@ -10,6 +10,7 @@ import numpy as np
 from leaktrace.analysis.epochs import Course, Schedule
 from leaktrace.analysis.passes import script_ends
 from leaktrace.analysis.results import Rounds
+from leaktrace.analysis.sums import Sums
 from leaktrace.analysis.trend import FEWEST_ROUNDS, warm_up_rounds
 from leaktrace.trace.numbering import nearest
 from leaktrace.trace.recording import Recording
@@ -70,22 +71,22 @@ class Plan:
         return Rounds(self.per, tuple(edges[:-1]), tuple(edges[1:]), self.warm_up, schedule.epochs, pace)
 
 
-def plan_rounds(recording: Recording, schedule: Schedule, host: np.ndarray) -> Plan:
-    """`host` is the host memory that the hooks saw at each snapshot."""
+def plan_rounds(recording: Recording, schedule: Schedule, sums: Sums) -> Plan:
+    held = np.array([sums.host(), *(sums.of(name) for name in ("device", "fd", "thread", "process"))])
     times, usable = recording.snapshots.time.to_numpy(), _outside_gaps(recording)
     course = None if schedule.leader is None else schedule.courses[schedule.leader]
     end = _end_of_work(recording)
     if course is not None and end - course.end <= max(course.end - course.starts[0], _SHORTEST_WITH_EPOCHS):
-        by_epoch = _by_epoch(course, times, usable, host)
+        by_epoch = _by_epoch(course, times, usable, held)
         if len(by_epoch) >= FEWEST_ROUNDS:
             return by_epoch
     start = _end_of_imports(recording) if course is None else float(course.starts[0])
-    end = _before_release(times, host, start, end)
-    plan = _by_time(start, end, times, usable, host)
+    end = _before_release(times, held[0], start, end)
+    plan = _by_time(start, end, times, usable, held)
     return replace(plan, shortfall=_shortfall(plan, end - start, schedule))
 
 
-def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
+def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, held: np.ndarray) -> Plan:
     edges, numbers = np.append(course.starts, course.end), course.numbers
     last_passes = [one for one in course.passes if one.start >= course.starts[-1]]
     ended = not course.marked and any(one.how in ("exhausted", "abandoned") for one in last_passes)
@@ -97,16 +98,16 @@ def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, host: np.nd
     first = np.union1d([0], np.arange(len(numbers) - together, together - 1, -together)).astype(int)
     plan = _plan("epoch", np.append(edges[first], edges[-1]), numbers[first].astype(float), times, usable)
     runs_into_teardown = course.marked or any(one.how is None for one in last_passes)
-    return _until_last_peak(plan, host) if runs_into_teardown else plan
+    return _without_teardown(plan, held) if runs_into_teardown else plan
 
 
-def _by_time(start: float, end: float, times: np.ndarray, usable: np.ndarray, host: np.ndarray) -> Plan:
+def _by_time(start: float, end: float, times: np.ndarray, usable: np.ndarray, held: np.ndarray) -> Plan:
     snapshots = int((usable & (times >= start) & (times < end)).sum())
     wanted = min(max(_WINDOWS, int((end - start) / _LONG_WINDOW)), _MOST_ROUNDS)
     # A floor of few snapshots may miss the low point of a step, so a short run has fewer windows.
     possible = max(snapshots // 5, min(snapshots // 2, 2 * FEWEST_ROUNDS), 1)
     edges = np.linspace(start, max(start, end), min(wanted, possible) + 1)
-    return _until_last_peak(_plan("second", edges, edges[:-1], times, usable), host)
+    return _without_teardown(_plan("second", edges, edges[:-1], times, usable), held)
 
 
 def _plan(per: str, edges: np.ndarray, positions: np.ndarray, times: np.ndarray, usable: np.ndarray) -> Plan:
@@ -117,13 +118,15 @@ def _plan(per: str, edges: np.ndarray, positions: np.ndarray, times: np.ndarray,
     return Plan(per, bounds[kept], edges[kept], positions[seen], usable)
 
 
-def _until_last_peak(plan: Plan, host: np.ndarray) -> Plan:
-    """What the job frees as it winds up is no floor, so the last round stops at its own peak."""
-    if not len(plan):
+def _without_teardown(plan: Plan, held: np.ndarray) -> Plan:
+    """What the job frees as it winds up is no floor, so the last round ends where a total falls for good."""
+    if len(plan) < 2:
         return plan
-    last = slice(*plan.bounds[-2:])
-    after_peak = np.where(plan.usable[last], host[last], -np.inf)[::-1].argmax()
-    return replace(plan, bounds=np.append(plan.bounds[:-1], plan.bounds[-1] - after_peak))
+    first, stop = plan.bounds[-2:]
+    usable = np.flatnonzero(plan.usable[first:stop])
+    intact = np.all([levels[first:stop] >= plan.floors_of(levels)[-2] for levels in held], axis=0)
+    last = max(usable[0], np.flatnonzero(intact).max(initial=0))
+    return replace(plan, bounds=np.append(plan.bounds[:-1], first + last + 1))
 
 
 def _shortfall(plan: Plan, work: float, schedule: Schedule) -> Shortfall | None:

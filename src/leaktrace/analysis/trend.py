@@ -159,6 +159,8 @@ def _test_from(series: Series, start: int, least: float, unmerged_fall: float) -
     mean_rise = rises.mean()
     rising = np.flatnonzero(rises > max(mean_rise / 4, min(fall, rises.max()) / 2))
     pause, quiet = int(np.diff(rising).max(initial=1)), len(rises) - 1 - rising[-1]
+    if _is_warm_up_and_a_step(series.floors[start] - series.floors[start - 1], rises, rising):
+        return None
     onset = max(0, int(rising[0]) - pause + 1)
     ending = _Ending.of(series.take(slice(start + onset, None)), _without_outlier(steps)[onset:], pause)
     if not ending.rises(fall, max(fall, unmerged_fall)) or quiet > max(pause + 1, rounds // 5):
@@ -232,6 +234,14 @@ def _began_faster(series: Series, first_round: int) -> bool:
     before, since = np.diff(series.floors[[0, first_round, -1]])
     time_before, time_since = np.diff(series.positions[[0, first_round, -1]])
     return bool(before * time_since > 1.6 * since * time_before)
+
+
+def _is_warm_up_and_a_step(step_before: float, rises: np.ndarray, rising: np.ndarray) -> bool:
+    """A rise that began in warm-up and then paused does not recur just because one more step comes at the end."""
+    gaps = np.diff(rising)
+    if not len(gaps) or rising[0] > 0 or step_before < rises[0] / 2:
+        return False
+    return bool(gaps[-1] > max(2, 2 * gaps[:-1].max(initial=1)))
 
 
 def _is_two_steps(rises: np.ndarray) -> bool:
