@@ -44,7 +44,7 @@ def line_of():
 
 @pytest.fixture(scope="session")
 def held():
-    """The bytes that a job held when its script ended, by device or else resource, at one level and perhaps one line."""
+    """The bytes held when the script ended, by device or else resource, at one level and perhaps one line."""
 
     def sums(trace, level, line=None):
         recording = read(str(trace))

@@ -40,8 +40,8 @@ def hidden_pinning(recording: Recording) -> list[Pinning]:
         causes[cause] = causes.get(cause, 0) + int(size)
     largest = sorted(causes.items(), key=lambda item: -item[1])[:_MOST_SITES]
     return [
-        Pinning(size, f"{size / (1 << 20):,.1f} MiB of host memory was pinned with nothing on a device. {why}", *place)
-        for (*place, why), size in largest
+        Pinning(size, f"{size / 2**20:,.1f} MiB of host memory was pinned with nothing on a device. {why}", file, line)
+        for (file, line, why), size in largest
         if size >= _LEAST_BYTES or size == largest[0][1]
     ]
 
