@@ -55,7 +55,6 @@ def job(seconds: float) -> None:
         with contextlib.suppress(ImportError):
             importlib.import_module(framework)
     alive = population()
-    importlib.import_module("gc").freeze()  # else the job's own full collections would fall inside the timings
 
     costs: dict[str, list[float]] = {}
     for task in sys.modules["_leaktrace_agent.visits"].tasks:

@@ -52,10 +52,10 @@ bool lt_agent_forgive(void) {
 /* Calls `after`, and returns `result` with its exception, if any, pending again. */
 static py_object *finish(py_object *after, py_object *token, py_object *result) {
     raised error = take_exception();
-    lt_python_hide();
+    void *evaluator = lt_python_hide();
     py_object *done = py.PyObject_CallFunctionObjArgs(after, token, or_none(result), or_none(error.value),
                                                       or_none(error.traceback), NULL);
-    lt_python_show();
+    lt_python_show(evaluator);
     if (!done && !lt_agent_forgive()) {
         drop(error);
         py.Py_DecRef(result);
@@ -73,9 +73,9 @@ py_object *lt_native_call(py_object *module, py_object *arguments, py_object *ke
     if (!own)
         return NULL;
     py_object *function = py.PyTuple_GetItem(arguments, 0), *before = py.PyTuple_GetItem(arguments, 1);
-    lt_python_hide();
+    void *evaluator = lt_python_hide();
     py_object *token = py.PyObject_CallFunctionObjArgs(before, own, or_none(keywords), NULL);
-    lt_python_show();
+    lt_python_show(evaluator);
     py_object *result = NULL;
     if (token || lt_agent_forgive()) {
         result = py.PyObject_Call(function, own, keywords);

@@ -7,6 +7,7 @@ lt_python_api py;
 /* These exist from 3.9. */
 static void *(*current_interpreter)(void);
 static void *(*frame_evaluator)(void *interpreter);
+static void (*set_frame_evaluator)(void *interpreter, void *evaluator);
 static void *default_evaluator;
 
 /* These exist from 3.11. */
@@ -26,6 +27,7 @@ bool lt_python_api_load(void) {
     PY_FUNCTIONS(PY_LOAD)
     current_interpreter = find("PyInterpreterState_Get");
     frame_evaluator = find("_PyInterpreterState_GetEvalFrameFunc");
+    set_frame_evaluator = find("_PyInterpreterState_SetEvalFrameFunc");
     default_evaluator = find("_PyEval_EvalFrameDefault");
     suspend_tracing = find("PyThreadState_EnterTracing");
     resume_tracing = find("PyThreadState_LeaveTracing");
@@ -40,16 +42,22 @@ void lt_python_keep(py_object **slot, py_object *object) {
 }
 
 bool lt_python_frames_intercepted(void) {
-    return current_interpreter && frame_evaluator && default_evaluator &&
+    return current_interpreter && frame_evaluator && set_frame_evaluator && default_evaluator &&
            frame_evaluator(current_interpreter()) != default_evaluator;
 }
 
-void lt_python_hide(void) {
+void *lt_python_hide(void) {
+    void *evaluator = lt_python_frames_intercepted() ? frame_evaluator(current_interpreter()) : NULL;
+    if (evaluator)
+        set_frame_evaluator(current_interpreter(), default_evaluator);
     if (suspend_tracing)
         suspend_tracing(py.PyThreadState_Get());
+    return evaluator;
 }
 
-void lt_python_show(void) {
+void lt_python_show(void *evaluator) {
     if (resume_tracing)
         resume_tracing(py.PyThreadState_Get());
+    if (evaluator && !lt_python_frames_intercepted())
+        set_frame_evaluator(current_interpreter(), evaluator);
 }

@@ -89,9 +89,10 @@ void lt_python_keep(py_object **slot, py_object *object);
 /* Whether something, such as torch.compile, would take over the frames of a Python function called now. */
 bool lt_python_frames_intercepted(void);
 
-/* Between these two, debuggers and profilers see nothing of this thread. They need Python 3.11. */
-void lt_python_hide(void);
-void lt_python_show(void);
+/* Between these two, no compiler takes over frames, and from Python 3.11 no debugger or profiler sees them.
+ * The second takes what the first returned. */
+void *lt_python_hide(void);
+void lt_python_show(void *evaluator);
 
 #define PY_NONE py.Py_BuildValue("")
 

@@ -22,9 +22,9 @@ static int visit(void *unused) {
     due = lt_now() + RETRY_NANOSECONDS;
     if (lt_python_frames_intercepted())
         return 0;
-    lt_python_hide();
+    void *evaluator = lt_python_hide();
     py_object *result = py.PyObject_CallFunctionObjArgs(visitor, NULL);
-    lt_python_show();
+    lt_python_show(evaluator);
     py.Py_DecRef(result);
     return result || lt_agent_forgive() ? 0 : -1;
 }

@@ -20,7 +20,7 @@ def on_error(judge: Callable[[BaseException, TracebackType | None], bool]) -> No
     """Sets who decides whether an exception from the agent's code is swallowed."""
 
 def count_backward(arguments: Any, keywords: Any) -> None:
-    """A `before` with no Python frame, which torch.compile would try to compile."""
+    """A `before` that counts backward passes."""
 
 def backwards() -> int: ...
 def visit_with(visitor: Callable[[], None]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from _thread import allocate_lock
 from time import monotonic, thread_time
 
@@ -12,25 +13,32 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+CALM_SHARE = 0.125  # of the census's budget, while nothing is seen to grow
+NEW_HIGH_BYTES = 1 << 20
+
 
 class Task:
     """Work that recurs ever more rarely as the job ages, and takes at most `share` of its process's time."""
 
-    def __init__(self, work: Callable[[], None], share: float, shortest: float, longest: float) -> None:
+    def __init__(self, work: Callable[[], None], share: float, shortest: float, longest: float, rests: bool = True):
         self._work = work
         self._share = share
         self._shortest = shortest
         self._longest = longest
+        self._rests = rests
         self.restart()
 
     def restart(self) -> None:
         self._paid_until = self._last = monotonic()
-        self._cost = 0.0
+        self._last_cost = self._usual_cost = 0.0
 
     def due(self, early: bool = False) -> float:
         interval = min(max((self._last - _job_start) / 60, self._shortest), self._longest)
-        affordable = self._paid_until + self._cost / self._share
-        return max(self._last + (interval / 4 if early else interval), affordable)
+        if early:
+            interval /= 4
+        if self._rests and monotonic() > _alert_until:
+            interval = max(interval, self._last_cost / (self._share * CALM_SHARE))
+        return max(self._last + interval, self._paid_until + self._usual_cost / self._share)
 
     def run(self) -> None:
         before = thread_time()
@@ -38,28 +46,47 @@ class Task:
             self._work()
         finally:
             self._last = monotonic()
-            self._cost = thread_time() - before
+            cost = thread_time() - before
+            self._usual_cost, self._last_cost = min(cost, self._last_cost), cost
             # Time that was not used may be saved up, but not for ever.
-            self._paid_until = max(self._paid_until, self._last - self._longest) + self._cost / self._share
+            self._paid_until = max(self._paid_until, self._last - self._longest) + cost / self._share
+
+
+def alert() -> None:
+    """Something has grown: the census gets its whole budget for a while."""
+    global _alert_until
+    now = monotonic()
+    _alert_until = now + max(3.0, (now - _job_start) / 20)
 
 
 def _send_heap_stats() -> None:
+    global _highest_use
     stats = native.heap_stats()
-    if stats is not None:
-        facts.send("heap_stats", dict(zip(("allocator", "used", "free", "arenas"), stats)))
+    if stats is None:
+        return
+    allocator, used, free, arenas = stats
+    facts.send("heap_stats", {"allocator": allocator, "used": used, "free": free, "arenas": arenas})
+    if used + arenas > _highest_use + NEW_HIGH_BYTES:
+        _highest_use = used + arenas
+        alert()
 
 
 _job_start = monotonic()  # a forked worker inherits it, and so is no more talkative than its parent
+_alert_until = 0.0
+_highest_use = 0
+_collector_paused = False
 _turn = allocate_lock()
 due = float("inf")
-tasks = [Task(_send_heap_stats, share=0.001, shortest=0.1, longest=60.0)]
+tasks = [Task(_send_heap_stats, share=0.001, shortest=0.1, longest=60.0, rests=False)]
 chores: list[Callable[[], None]] = []  # too cheap to pace
 
 
 def begin() -> None:
     """At the start of a process, in its main thread."""
-    global _turn
-    _turn = allocate_lock()
+    global _turn, _highest_use
+    _turn, _highest_use = allocate_lock(), 0
+    _resume_collector()  # another thread may have been visiting at the fork
+    alert()
     for task in tasks:
         task.restart()
     native.visit_with(visit)
@@ -82,17 +109,33 @@ def visit(early: bool = False) -> None:
         return
     with _turn:
         try:
+            _pause_collector()
             for chore in chores:
                 chore()
             for task in tasks:
                 if monotonic() >= task.due(early):
                     task.run()
         finally:
+            _resume_collector()
             if due != float("inf"):
                 _schedule()
 
 
 _visit_early = guarded(lambda: visit(early=True))
+
+
+def _pause_collector() -> None:
+    """A collection would run the job's finalizers, for as long as it likes, in the agent's turn."""
+    global _collector_paused
+    _collector_paused = gc.isenabled()
+    gc.disable()
+
+
+def _resume_collector() -> None:
+    global _collector_paused
+    if _collector_paused:
+        gc.enable()
+    _collector_paused = False
 
 
 def _schedule() -> None:

@@ -20,7 +20,9 @@ LEAST_SHARE = 1 / 3  # of a site's growth, which leaves room for the sampling er
 NEARLY_AS_MUCH = 0.7
 COUNT_TOLERANCE = 1.5
 SMALL_TENSOR_BYTES = 2000  # the most that a framework's own records of one tensor take
+SMALL_BLOCK_BYTES = 512
 
+_KEYS = {"process", "path", "type", "counts", "items", "gained", "seconds", "examined"}
 _OPERATOR = re.compile(r"_ad_func\b|torch::autograd::VariableType::|at::_ops::\w+::call")
 _LAYER_FILE = re.compile(r"/(torch|paddle)/nn/")
 # Nearly every allocation goes through these, so their being in a stack says nothing.
@@ -52,7 +54,8 @@ class Holders:
         self._recording = recording
         self._facts: dict[int, dict[tuple[str, str], list[Fact]]] = defaultdict(lambda: defaultdict(list))
         for fact in recording.facts_of("holder"):
-            self._facts[fact["process"]][fact["path"], fact["counts"]].append(fact)
+            if fact.keys() >= _KEYS:
+                self._facts[fact["process"]][fact["path"], fact["counts"]].append(fact)
 
     def find(
         self, resource: str, processes: Collection[int], stacks: Mapping[int, float], start: float, end: float
@@ -108,9 +111,17 @@ class Holders:
             return growth if 1 / COUNT_TOLERANCE <= candidate.files / growth <= COUNT_TOLERANCE else 0.0
         libraries = {library for library in candidate.libraries if not _COMMON_LIBRARY.match(library)}
         inferred = self._growth_where(stacks, lambda _, library: library in libraries) if libraries else 0.0
-        if resource != "fd" and (candidate.holds_graph or growth <= candidate.tensors * SMALL_TENSOR_BYTES):
+        if resource != "fd" and candidate.holds_graph:
             inferred += self._growth_where(stacks, self._is_operator)
+        elif resource == "heap" and growth <= candidate.tensors * SMALL_TENSOR_BYTES:
+            inferred += self._growth_where(self._of_small_blocks(stacks), self._is_operator)
         return inferred
+
+    def _of_small_blocks(self, stacks: Mapping[int, float]) -> dict[int, float]:
+        changes = self._recording.changes
+        rows = changes[changes["stack"].isin(list(stacks)) & (changes["count"] > 0)]
+        sums = rows.groupby("stack")[["bytes", "count"]].sum()
+        return {stack: stacks[stack] for stack in sums.index[sums.bytes <= SMALL_BLOCK_BYTES * sums["count"]]}
 
     def _growth_where(self, stacks: Mapping[int, float], test: Callable[[str, str], bool]) -> float:
         """The growth of the stacks whose last native call passes `test` of a frame's function, or file, and library."""
@@ -141,7 +152,7 @@ def _add(candidate: _Candidate, facts: list[Fact], start: float) -> None:
     rate = sum(fact["gained"] for fact in facts) / max(sum(fact["seconds"] for fact in facts), 1e-6)
     # A list that is filled afresh in each epoch gains items as fast as a true holder, but has few to show for it.
     rate = min(rate, facts[-1]["items"] / (facts[-1]["time"] - start))
-    candidate.emptied |= facts[-1]["emptied"]
+    candidate.emptied |= facts[-1].get("emptied", False)
     each = rate / max(sum(fact["examined"] for fact in facts), 1)
     candidate.items += rate
     candidate.counts_items = facts[0]["counts"] in ("items", "inner items")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from time import monotonic
 
-from .. import facts
+from .. import facts, visits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def observe(name: Name, type_name: str, counts: str, items: int, gather: Gather,
         if len(_known) >= MOST_KNOWN:
             del _known[min(_known, key=lambda key: _known[key].rises)]
         _known[name, counts] = Grower(items)
+        visits.alert()
         return
     grower.emptied |= items < grower.items / 2
     if (items <= grower.items and not beyond) or not grower.allowance.take():
@@ -60,5 +61,6 @@ def observe(name: Name, type_name: str, counts: str, items: int, gather: Gather,
         }
         facts.send("holder", {**fields, "gained": items - grower.items, "seconds": now - grower.time, **evidence})
         grower.examined = 0
+        visits.alert()
     grower.items, grower.time = items, now
     grower.rises += 1

@@ -49,6 +49,8 @@ def path_of(chain: list[Any], function: CodeType | None) -> str | None:
         try:
             path = _extend(path, parent, child, is_namespace)
         except Unnameable:
+            if users and path is not None and "._" in path:
+                return path.partition("._")[0]  # the insides of a library's object, such as a DataFrame's columns
             path = None
         is_namespace = _is_dictionary_of(parent, child)
     if path is None or is_namespace or type(path) is _Variables:
