@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/notes.h"
@@ -41,6 +42,10 @@ bool lt_write(enum lt_kind kind, const void *fixed, size_t fixed_size, const voi
 
 void lt_notice(const char *kind, const char *message) {
     log_record(NOTICE, kind, strlen(kind) + 1, message, strlen(message));
+}
+
+uint64_t lt_now(void) {
+    return (uint64_t)time(NULL) * 1000000000;
 }
 
 lt_ring_header *lt_ring(void) {
