@@ -198,6 +198,17 @@ def test_the_final_release_is_a_function_returning_just_before_the_end(tmp_path,
     assert by_line(leaktrace.open(trace.finish(status)).live()) == shown
 
 
+def test_a_fall_before_more_work_on_a_device_is_not_the_final_release(tmp_path):
+    trace = SyntheticTrace(tmp_path / "job.ltrace")
+    main, garbage, kept = trace.process(), trace.stack("/job/train.py:3:main"), trace.stack("/job/train.py:5:main")
+    for time, heap, device in ((9.8, 100 * MIB, MIB), (9.9, 0, MIB), (10, 0, MIB + 4096)):
+        trace.hold(main, "heap", garbage, heap, bool(heap))
+        trace.hold(main, "device", kept, device, device="npu:0")
+        trace.snapshot(time)
+    trace.fact("script_end", process=main, error=None)
+    assert leaktrace.open(trace.finish()).live()["bytes"].tolist() == [MIB + 4096]
+
+
 def test_workers_that_die_in_the_final_failure_are_part_of_the_end(tmp_path):
     trace = SyntheticTrace(tmp_path / "job.ltrace")
     main = trace.process()

@@ -62,4 +62,7 @@ def _falls_and_rises(
     step, is_function = (by_site.index.get_level_values(level).to_numpy() for level in (0, 2))
     change = by_site.to_numpy()
     falls = np.bincount(step, -change.clip(max=0) * is_function.astype(bool), len(snapshots))
-    return falls, np.bincount(step, change.clip(min=0), len(snapshots))
+    rises = np.bincount(step, change.clip(min=0), len(snapshots))
+    # No function's return takes device memory, and its figures have no noise, so any rise there is work.
+    on_device = rows.account.isin(recording.accounts_of(["pinned", "device"])).to_numpy()
+    return falls, np.where(np.bincount(steps, amounts * on_device, len(snapshots)) > 0, np.inf, rises)
