@@ -58,7 +58,7 @@ def load() -> None:
 
 
 def _bracketed(code: Any) -> Any:
-    _imp._fix_co_filename(code, f"<{code.co_filename}>")
+    _imp._fix_co_filename(code, f"<{code.co_filename}>")  # type: ignore[attr-defined]
     return code
 
 
