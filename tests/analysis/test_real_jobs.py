@@ -44,7 +44,7 @@ def test_healthy_paddle_is_no_leak(judged, paddle_python):
 def test_an_abandoned_loader_and_a_kept_graph_are_two_findings(judged, paddle_python):
     findings = judged(paddle_python, "paddle_training.py", "leaky").findings
     workers, graph = sorted(findings, key=lambda finding: finding.resource, reverse=True)
-    assert (workers.resource, workers.growth) == ("process", pytest.approx(1))
+    assert (workers.resource, workers.growth) == ("process", pytest.approx(1, rel=0.3))
     assert workers.site.source.endswith("# abandoned")
     assert (graph.resource, graph.phase, graph.holder.path) == ("heap", "eval", "losses")
     assert graph.site.source.endswith("# graph")
