@@ -105,7 +105,9 @@ class Resident:
         resident = sums.of("anonymous") + sums.of("shared")
         if len(plan) < 2 or not resident.any():
             return None
-        own, copied, reserved = (sum(map(level, ROLES)) for level in (self.own, self.copied, self.reserved))
+        own, copied, reserved = (
+            np.sum([level(role) for role in ROLES], axis=0) for level in (self.own, self.copied, self.reserved)
+        )
         steady = np.where(plan.usable, own + copied + sums.of("shm"), np.inf)
         rounds = (min(plan.warm_up, len(plan) - 2), len(plan) - 1)
         start, end = (plan.bounds[n] + int(steady[plan.bounds[n] : plan.bounds[n + 1]].argmin()) for n in rounds)
