@@ -306,3 +306,11 @@ def test_lines_that_each_take_memory_once_are_no_leak(job):
     for epoch, _ in job.epochs():
         job.hold(job.main, "heap", job.line(epoch + 1), 6 * MIB)
     assert job.diagnose().verdict == "no leak"
+
+
+def test_an_allocator_that_creeps_up_to_the_heaps_peak_is_no_leak(job):
+    for epoch, label in job.epochs():
+        job.hold(job.main, "heap", job.line(9), 60 * MIB * (label == TRAIN))
+        job.hold(job.main, "heap", 0, (100 + 5 * epoch + 200 * (epoch > 1)) * MIB, 0, level="reserved")
+        job.resident(job.main, (120 + 5 * epoch + 200 * (epoch > 1)) * MIB)
+    assert job.diagnose().verdict == "no leak"

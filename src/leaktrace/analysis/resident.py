@@ -130,7 +130,7 @@ class Resident:
 
     def _copy_on_write(self, role: str) -> Residue | None:
         series = self._exact(self.copied(role))
-        rise = trend.find_rise(series, _LEAST_RESIDUE)
+        rise = _sustained_rise(series, _LEAST_RESIDUE)
         if rise is None:
             return None
         evidence = f"Forked processes have made their own copies of {_mib(series.floors[-1])} that they once shared."
@@ -138,8 +138,8 @@ class Resident:
 
     def _not_in_use(self, role: str) -> Residue | None:
         series = self.beyond_heap(role)
-        least = max(_LEAST_RESIDUE, _LEAST_SHARE * self._plan.floors_of(self.own(role))[-1])
-        rise = trend.find_rise(series, least)
+        least = max(_LEAST_RESIDUE, _LEAST_SHARE * self._plan.floors_of(self.own(role))[-1], 3 * self._swing(role))
+        rise = _sustained_rise(series, least)
         if rise is None:
             return None
 
@@ -164,6 +164,12 @@ class Resident:
         )
         return Residue("unexplained", None, role, series, rise, evidence)
 
+    def _swing(self, role: str) -> float:
+        """How far the live heap moves within a round. An allocator may creep up to that peak and keep it for reuse."""
+        live = self._sums.of("heap", role=role)
+        swings = -self._plan.floors_of(-live) - self._plan.floors_of(live)
+        return float(np.quantile(swings[self._plan.warm_up :], 0.75))
+
     def _in_device_pools(self) -> list[Residue | None]:
         accounts = self._sites.recording.accounts
         found: list[Residue | None] = []
@@ -183,6 +189,15 @@ class Resident:
 
     def _exact(self, levels: np.ndarray) -> trend.Series:
         return trend.Series(self._plan.floors_of(levels), np.zeros(len(self._plan)), self._plan.positions)
+
+
+def _sustained_rise(series: trend.Series, least: float) -> trend.Rise | None:
+    """A rise that reaches `least` at its fitted rate, so that one jump does not lift a slow creep over the bar."""
+    rise = trend.find_rise(series, least)
+    if rise is None:
+        return None
+    span = series.positions[-1] - series.positions[rise.first_round]
+    return rise if trend.fit_rate(series, rise.first_round).growth * span >= least else None
 
 
 def _inherited_levels(recording: Recording, accounts: np.ndarray) -> dict[str, np.ndarray]:
