@@ -7,6 +7,7 @@ import struct
 import sys
 import zlib
 from array import array
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -278,6 +279,7 @@ def test_absurd_sizes_are_refused_under_a_memory_cap(tmp_path):
         numbers.flush()
     code = f"""
 import resource, sys, leaktrace.front
+leaktrace.open({str(Path(__file__).with_name("data") / "format-1.ltrace")!r})  # pyarrow reserves its pool on first use
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + {GIB // 8},) * 2)
 for path in sys.argv[1:]:

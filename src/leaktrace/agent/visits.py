@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from _thread import allocate_lock
-from time import monotonic, thread_time
+from time import monotonic, process_time, thread_time
 
 from . import facts, native
 from .watching import guarded
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 CALM_SHARE = 0.125  # of the census's budget, while nothing is seen to grow
+LEAST_BUSY = 0.125  # a process that mostly waits has this much of the budget
 NEW_HIGH_BYTES = 1 << 20
 
 
@@ -30,6 +31,7 @@ class Task:
 
     def restart(self) -> None:
         self._paid_until = self._last = monotonic()
+        self._last_cpu = process_time()
         self._last_cost = self._usual_cost = 0.0
 
     def due(self, early: bool = False) -> float:
@@ -45,8 +47,11 @@ class Task:
         try:
             self._work()
         finally:
-            self._last = monotonic()
-            cost = thread_time() - before
+            now, cpu = monotonic(), process_time()
+            # The share is of the time that the process works, so each turn weighs more in one that often waits.
+            busy = min(max((cpu - self._last_cpu) / max(now - self._last, 1e-6), LEAST_BUSY), 1.0)
+            self._last, self._last_cpu = now, cpu
+            cost = (thread_time() - before) / busy
             self._usual_cost, self._last_cost = min(cost, self._last_cost), cost
             # Time that was not used may be saved up, but not for ever.
             self._paid_until = max(self._paid_until, self._last - self._longest) + cost / self._share

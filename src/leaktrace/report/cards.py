@@ -143,7 +143,7 @@ def _holder_details(finding: Finding) -> str:
     details = [] if finding.holder.path.endswith(f"({finding.holder.type})") else [finding.holder.type]
     if finding.items:
         factor, period = units.readable_period(finding.items, finding.per, "fd")
-        details.append(f"+{units.plural(finding.items * factor, 'item')} per {period}")
+        details.append(f"about +{units.plural(finding.items * factor, 'item')} per {period}")
     if finding.holder.holds_graph:
         details.append("with autograd graphs")
     return ", ".join(details) or finding.holder.type

@@ -11,7 +11,6 @@ from leaktrace.record import kernel as real_kernel
 from leaktrace.record.collector.dispatch import Dispatcher
 from leaktrace.record.collector.family import Family
 from leaktrace.record.collector.journal import Journal
-from leaktrace.record.collector.notes import Notes
 from leaktrace.record.collector.process import Process
 from leaktrace.record.collector.rings import Ring, Rings
 from leaktrace.record.collector.segments import Segments
@@ -41,7 +40,7 @@ class Collector:
         self._segments = Segments(journal)
         self._snapshots = Snapshots(journal)
         self.family = Family(journal, self._segments, self._snapshots, lambda ring: self._rings.remove(ring))
-        dispatcher = Dispatcher(journal, self.family, self._segments, Notes(journal, self._snapshots), job["cwd"])
+        dispatcher = Dispatcher(journal, self.family, self._segments, self._snapshots, job["cwd"])
         self._rings: Rings = Rings(journal.ledger, dispatcher, job["sample_bytes"])
         self._survey = Survey(journal, self.family, self._segments, kernel)
         self._totals: dict[int, tuple[int, int]] = {}

@@ -9,14 +9,16 @@ from leaktrace.record.collector.notes import Notes
 from leaktrace.record.collector.process import Origin, Process
 from leaktrace.record.collector.rings import Ring
 from leaktrace.record.collector.segments import Segments
+from leaktrace.record.collector.snapshots import Snapshots
 
 
 class Dispatcher:
-    def __init__(self, journal: Journal, family: Family, segments: Segments, notes: Notes, folder: str) -> None:
+    def __init__(self, journal: Journal, family: Family, segments: Segments, snapshots: Snapshots, folder: str) -> None:
         self._journal, self._family, self._folder = journal, family, folder
         self.account, self.define_stack = journal.account, journal.stacks.define
         self.reaped, self.exit = family.reaped, family.exits
-        self.unlink, self.note = segments.unlink, notes.take
+        self.unlink, self.note = segments.unlink, Notes(journal, snapshots).take
+        self.trough = snapshots.at_trough
 
     def start(self, ring: Ring, command: list[str], variables: list[str]) -> None:
         self._family.start(ring, command, dict(variable.partition("=")[::2] for variable in variables))

@@ -27,8 +27,8 @@ class Journal:
 
     @property
     def seconds(self) -> float:
-        """How far the rings have been read, from the job's start."""
-        return max(self._latest / 1e6, (self.ledger.time - self._started) / 1e9)
+        """How far the rings have been read, from the job's start. A fact gets just the time of its snapshot."""
+        return max(self._latest, (self.ledger.time - self._started) // 1000) / 1e6
 
     def next_moment(self, clock: int | None = None) -> int:
         """Microseconds from the start to `clock`, or to now, and later than any that this has returned."""

@@ -12,7 +12,7 @@ cdef class Row:
     cdef uint64_t stack, peak_stamp
     cdef uint32_t label
     cdef int account
-    cdef bint changed
+    cdef bint changed, is_reading
     cdef Amount now, taken, peak
 
 cdef class Churn:
@@ -41,3 +41,5 @@ cdef class Ledger:
     cdef readonly uint64_t peak_time
     cdef readonly int64_t host, peak
     cdef readonly dict totals
+
+    cpdef bint has_fallen_far(self) noexcept

@@ -7,6 +7,8 @@ from leaktrace.record.collector.records cimport lt_mix
 
 from array import array
 
+cdef int64_t LARGE_FALL = 16 << 20
+
 
 cdef inline uint64_t row_key(int account, uint32_t label, uint64_t stack) noexcept:
     return lt_mix(lt_mix(0, stack), <uint64_t>account << 32 | label)
@@ -72,10 +74,11 @@ cdef class Book:
             self.change(self.row(account, label, stack), size, count * PARTS)
 
     def set(self, int account, int64_t size, int64_t count):
-        """Sets a figure that has no stack."""
+        """Sets a figure that was read from the kernel or the allocator."""
         cdef Row row
         if not self.closed:
             row = self.row(account, 0, 0)
+            row.is_reading = True
             self.change(row, size - row.now.size, count * PARTS - row.now.parts)
 
     def clear(self, accounts):
@@ -117,13 +120,16 @@ cdef class Ledger:
         self.counts_as_host.append(is_host)
         return len(self.counts_as_host) - 1
 
+    cpdef bint has_fallen_far(self) noexcept:
+        return self.peak - self.host > max(LARGE_FALL, self.peak // 4)
+
     def take(self, bint at_peak=False):
         """The changes up to now, or up to the peak, as rows of process, account, label, stack, bytes, count."""
         cdef Row row
         cdef Amount value
         changes, waiting = array("q"), []
         for row in self.changed:
-            if row.book.frozen and row.stack:
+            if row.book.frozen and not row.is_reading:
                 waiting.append(row)
                 continue
             value = row.peak if at_peak and row.peak_stamp == self.stamp else row.now

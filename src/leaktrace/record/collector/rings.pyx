@@ -86,6 +86,7 @@ cdef class Rings:
     cdef Ledger ledger
     cdef object listener
     cdef double sample_bytes
+    cdef int64_t peak_before_trough
     cdef readonly uint64_t lost
 
     def __init__(self, Ledger ledger, listener, uint64_t sample_bytes):
@@ -221,6 +222,9 @@ cdef class Rings:
         if block.coarseness != LT_EXACT and size:
             chance = -expm1(-size / ldexp(self.sample_bytes, block.coarseness & 15))
             size, parts = <int64_t>(size / chance + 0.5), <int64_t>(PARTS / chance + 0.5)
+        if made and self.ledger.has_fallen_far() and self.ledger.peak != self.peak_before_trough:
+            self.peak_before_trough = self.ledger.peak
+            self.listener.trough()
         row = ring.book.row(account, block.label, block.stack)
         if not made:
             return ring.book.change(row, -size, -parts)

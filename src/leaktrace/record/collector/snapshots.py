@@ -18,7 +18,6 @@ SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes
 SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
 INTERVALS_PER_RUN = 200
 DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
-LARGE_FALL = 16 << 20
 COLUMNS = 6
 
 Sums = dict[tuple[int, ...], tuple[int, int]]
@@ -52,6 +51,7 @@ class Snapshots:
         self._journal, self._ledger = journal, journal.ledger
         self._rows = Budget(BURST_ROWS, ROWS_PER_SECOND)
         self._urgent = Budget(16, 1 / 600)
+        self._troughs = Budget(8, 1)
         self._details = Budget(2, 1 / 14_400)
         self._unwritten: Sums = {}
         self._recent: deque[Snapshot] = deque()
@@ -79,6 +79,13 @@ class Snapshots:
         self._mark_owed |= reason is Reason.MARK
         return None
 
+    def at_trough(self) -> None:
+        """The ledger remembers one peak between two snapshots, so a second one needs a snapshot before it."""
+        seconds = self._journal.seconds
+        if self._troughs.left(seconds) >= 1 and self._rows.left(seconds) > BURST_ROWS / 2:
+            self._troughs.spend(1)
+            self._take(Reason.INTERVAL, True)
+
     def at_failure(self, reason: Reason) -> int:
         """Even a job that fails all day stays within the budget, but the end of the run writes its last minutes."""
         seconds = self._journal.seconds
@@ -104,7 +111,7 @@ class Snapshots:
         ledger = self._ledger
         fall = ledger.peak - ledger.host
         is_record = ledger.peak > self._highest
-        if fall > 0 and ledger.peak > self._host and (is_record or fall > max(LARGE_FALL, ledger.peak // 4)):
+        if fall > 0 and ledger.peak > self._host and (is_record or ledger.has_fallen_far()):
             affordable = self._rows.left(self._journal.seconds) > (0 if is_record else BURST_ROWS / 2)
             self._keep(Reason.PEAK, self._journal.next_moment(ledger.peak_time), ledger.take(True), affordable)
         elif is_record and ledger.peak > 1.02 * self._highest:
