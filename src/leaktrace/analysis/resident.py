@@ -155,8 +155,9 @@ class Resident:
             return Residue("fragmentation", None, role, series, rise, evidence)
         # The pages of a large block count only once they are written, as when a buffer that was made early fills.
         untouched = self._sites.in_large_blocks[self._rows("heap", role), rise.first_round].sum()
-        # A device's memory is resident on the host where the two are unified.
-        on_devices = max(gain(self._plan.floors_of(self._sums.of("device", level, role))) for level in _LEVELS)
+        # A device's memory is resident on the host where the two are unified. The kernel's figures are read at
+        # other moments than the device's, so allow half as much again.
+        on_devices = 1.5 * max(gain(self._plan.floors_of(self._sums.of("device", level, role))) for level in _LEVELS)
         if gain(series.floors) - max(gain(mapped), 0) - max(on_devices, 0) - untouched < least / 2:
             return None
         evidence = (

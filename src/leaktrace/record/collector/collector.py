@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from leaktrace.record import kernel as real_kernel
+from leaktrace.record.collector.budget import Budget
 from leaktrace.record.collector.dispatch import Dispatcher
 from leaktrace.record.collector.family import Family
 from leaktrace.record.collector.journal import Journal
@@ -19,7 +20,7 @@ from leaktrace.record.collector.survey import Survey
 from leaktrace.trace.writer import TraceWriter
 
 FLUSH_SECONDS = 2.0
-SURVEY_SHARE_OF_A_CORE = 0.015
+SURVEY_BURST_SECONDS, SURVEY_SHARE_OF_A_CORE = 0.5, 0.012
 LONGEST_SURVEY_PAUSE = 2.0
 FIRST_CHURN_SECONDS, LONGEST_CHURN_PAUSE = 10.0, 3600.0
 
@@ -43,6 +44,7 @@ class Collector:
         dispatcher = Dispatcher(journal, self.family, self._segments, self._snapshots, job["cwd"])
         self._rings: Rings = Rings(journal.ledger, dispatcher, job["sample_bytes"])
         self._survey = Survey(journal, self.family, self._segments, kernel)
+        self._survey_time = Budget(SURVEY_BURST_SECONDS, SURVEY_SHARE_OF_A_CORE)
         self._totals: dict[int, tuple[int, int]] = {}
         self._next_survey = self._next_snapshot = self._next_flush = 0.0
         self._next_churn = FIRST_CHURN_SECONDS
@@ -73,7 +75,8 @@ class Collector:
         if seconds >= self._next_survey:
             began = time.thread_time()
             self._survey.run()
-            pause = max(interval_after(seconds), (time.thread_time() - began) / SURVEY_SHARE_OF_A_CORE)
+            self._survey_time.spend(time.thread_time() - began)
+            pause = max(interval_after(seconds), -self._survey_time.left(seconds) / SURVEY_SHARE_OF_A_CORE)
             self._next_survey = seconds + min(pause, LONGEST_SURVEY_PAUSE)
         if seconds >= self._next_snapshot:
             self._snapshots.at_interval()
