@@ -32,7 +32,12 @@ bool lt_active(void) {
 }
 
 bool lt_active_here(void) {
-    return header && getpid() == owner;
+    if (LT_UNLIKELY(lt_thread.may_be_vforked)) {
+        if (getpid() != owner)
+            return false;
+        lt_thread.may_be_vforked = false;
+    }
+    return lt_active();
 }
 
 lt_ring_header *lt_ring(void) {

@@ -25,6 +25,7 @@ typedef struct {
     uint32_t muted;        /* above 0, new heap blocks and mappings belong to a layer that counts them itself */
     uint8_t coarseness;    /* at which `countdown` was drawn */
     uint16_t small_object; /* the size, plus one, of a Python object that the next malloc must sample */
+    bool may_be_vforked;   /* it has called vfork, and has not since been seen to be the parent */
 } lt_thread_state;
 
 extern LT_HIDDEN LT_THREAD_LOCAL lt_thread_state lt_thread;
@@ -39,7 +40,7 @@ extern LT_HIDDEN lt_settings_type lt_settings;
 /* Whether this process has a ring. While it has none, hooks only pass their calls on. */
 bool lt_active(void);
 
-/* As lt_active, but false in a vfork child, whose descriptors are not the parent's. A system call. */
+/* As lt_active, but false in a vfork child, whose descriptors are not the parent's. */
 bool lt_active_here(void);
 
 uint64_t lt_now(void);

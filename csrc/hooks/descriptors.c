@@ -19,7 +19,7 @@
 #include "core/notes.h"
 #include "core/ring.h"
 #include "hooks/hooks.h"
-#include "stacks/stacks.h"
+#include "stacks/frequent.h"
 
 #define SYS_CLOSE_RANGE 436
 #define CLOSE_ON_EXEC_ONLY 4
@@ -37,7 +37,7 @@ static int record_open(const char *call, int descriptor, int original) {
                !__atomic_compare_exchange_n(&highest, &seen, descriptor, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             ;
         lt_descriptor record = {
-            .stack = lt_stack_capture(), .number = descriptor, .other = original, .label = lt_label()};
+            .stack = lt_stack_capture_frequent(), .number = descriptor, .other = original, .label = lt_label()};
         LT_WRITE(LT_OPEN, record);
         lt_agent_poke();
     }

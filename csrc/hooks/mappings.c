@@ -11,6 +11,7 @@
 #include "core/ring.h"
 #include "hooks/heap.h"
 #include "hooks/hooks.h"
+#include "stacks/frequent.h"
 #include "stacks/stacks.h"
 
 /* The code of the library behind malloc. What it maps is counted as the blocks that it hands out. */
@@ -67,7 +68,7 @@ static void record_map(void *address, size_t size, int protection, int flags, in
     lt_mapping mapping = {.address = (uintptr_t)address, .size = whole_pages(size), .label = lt_label()};
     classify(&mapping, protection, flags, descriptor, caller);
     if (mapping.kind != LT_MAP_OTHER) {
-        mapping.stack = lt_stack_capture();
+        mapping.stack = lt_stack_capture_frequent();
         lt_agent_poke();
     }
     if (mapping.kind != LT_MAP_OTHER || flags & MAP_FIXED)

@@ -41,7 +41,7 @@ LT_EXPORT pid_t fork(void) {
 SPAWNS(posix_spawn)
 SPAWNS(posix_spawnp)
 
-/* vfork cannot be wrapped in C. Its child runs on the parent's stack and ring until it calls one of these. */
+/* A vfork child runs on the parent's stack and ring until it calls one of these. */
 #define EXECS(name, parameters, ...)                                                                                   \
     LT_EXPORT int name parameters {                                                                                    \
         if (!lt_active_here())                                                                                         \

@@ -103,11 +103,10 @@ LT_EXPORT int unlink(const char *path) {
     return result;
 }
 
+/* The collector reads a segment's size when it is mapped and from time to time, so only a failure is news. */
 static void record_resize(const char *call, int descriptor, int error, off_t size) {
     struct stat status;
-    if (!error)
-        lt_describe_segment(descriptor, "");
-    else if (error == ENOSPC && lt_is_segment(descriptor, &status))
+    if (error == ENOSPC && lt_is_segment(descriptor, &status))
         lt_failure(call, "shm", error, (uint64_t)size);
 }
 

@@ -1,5 +1,6 @@
-/* A cheaper stack for events that are recorded exactly and may come tens of thousands of times a second: a pool's
- * small blocks, and the thread that Paddle starts for each copy to or from a custom device. */
+/* A cheaper stack for events that are recorded exactly and may come tens of thousands of times a second: a loader's
+ * descriptors and mappings, a pool's small blocks, and the thread that Paddle starts for each copy to or from a custom
+ * device. */
 #ifndef LT_FREQUENT_H
 #define LT_FREQUENT_H
 
