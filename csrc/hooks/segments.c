@@ -103,11 +103,18 @@ LT_EXPORT int unlink(const char *path) {
     return result;
 }
 
-/* The collector reads a segment's size when it is mapped and from time to time, so only a failure is news. */
+/* Truncation allocates no pages, and a mapping tells the size, so only its failure is news. */
 static void record_resize(const char *call, int descriptor, int error, off_t size) {
     struct stat status;
     if (error == ENOSPC && lt_is_segment(descriptor, &status))
         lt_failure(call, "shm", error, (uint64_t)size);
+}
+
+static void record_allocation(const char *call, int descriptor, int error, off_t size) {
+    if (error)
+        record_resize(call, descriptor, error, size);
+    else
+        lt_describe_segment(descriptor, "");
 }
 
 #define RESIZING(suffix)                                                                                               \
@@ -118,12 +125,12 @@ static void record_resize(const char *call, int descriptor, int error, off_t siz
     }                                                                                                                  \
     LT_EXPORT int fallocate##suffix(int descriptor, int mode, off_t offset, off_t size) {                              \
         int result = LT_REAL(fallocate##suffix)(descriptor, mode, offset, size);                                       \
-        record_resize("fallocate", descriptor, result ? errno : 0, size);                                              \
+        record_allocation("fallocate", descriptor, result ? errno : 0, size);                                          \
         return result;                                                                                                 \
     }                                                                                                                  \
     LT_EXPORT int posix_fallocate##suffix(int descriptor, off_t offset, off_t size) {                                  \
         int error = LT_REAL(posix_fallocate##suffix)(descriptor, offset, size);                                        \
-        record_resize("posix_fallocate", descriptor, error, size);                                                     \
+        record_allocation("posix_fallocate", descriptor, error, size);                                                 \
         return error;                                                                                                  \
     }
 

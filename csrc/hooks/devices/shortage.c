@@ -66,7 +66,7 @@ void lt_set_capacity(lt_account account, uint64_t capacity) {
         lt_notef(0, 0, "{\"kind\":\"limit\",\"limit\":%s,\"value\":%" PRIu64 "}", device_name(account).text, capacity);
 }
 
-static void send(const failure *failed, uint64_t flags, uint64_t delay) {
+static void send(const failure *failed, uint64_t flags) {
     const lt_shortage *shortage = &failed->shortage;
     const lt_occupancy *used = &failed->occupancy;
     const lt_device *device = lt_device_of(shortage->account);
@@ -75,14 +75,13 @@ static void send(const failure *failed, uint64_t flags, uint64_t delay) {
     lt_notef(flags, failed->stack,
              "{\"kind\":\"out_of_memory\",\"number\":%" PRIu64 ",\"resource\":\"%s\",\"device\":%s,\"call\":\"%s\","
              "\"pool\":%s,\"refused\":%s,\"requested\":%" PRIu64 ",\"live\":%s,\"reserved\":%s,\"cached\":%s,"
-             "\"largest_free\":%s,\"capacity\":%s,\"free\":%s,\"delay_ms\":%" PRIu64 "}",
+             "\"largest_free\":%s,\"capacity\":%s,\"free\":%s,\"clock\":%" PRIu64 "}",
              failed->number, LT_ACCOUNT_RESOURCE(shortage->account) == LT_PINNED ? "pinned" : "device",
              device_name(shortage->account).text, shortage->call, word(pool).text, shortage->refused ? "true" : "false",
              shortage->requested, number(pool ? used->live : LT_UNKNOWN).text,
              number(device->driven ? used->reserved : LT_UNKNOWN).text, number(pool ? cached : LT_UNKNOWN).text,
              number(pool ? used->largest_free : LT_UNKNOWN).text,
-             number(device->capacity ? device->capacity : LT_UNKNOWN).text, number(shortage->free).text,
-             delay / 1000000);
+             number(device->capacity ? device->capacity : LT_UNKNOWN).text, number(shortage->free).text, failed->time);
 }
 
 /* A pool often recovers from the driver's refusal, so those may use only half of the burst. */
@@ -110,7 +109,7 @@ LT_SLOW void lt_note_shortage(const lt_shortage *shortage) {
                       __atomic_add_fetch(&failures, 1, __ATOMIC_RELAXED)};
     bool final = shortage->pool || !lt_device_of(shortage->account)->pool;
     if (affordable(failed.time, final)) {
-        send(&failed, final ? LT_NOTE_URGENT : LT_NOTE_SNAPSHOT, 0);
+        send(&failed, final ? LT_NOTE_URGENT : LT_NOTE_SNAPSHOT);
         withhold(&(failure){0});
         bool same_request = first_unmet && lt_unmet.call && lt_unmet.requested == shortage->requested;
         first_unmet = same_request ? first_unmet : failed.number;
@@ -137,5 +136,5 @@ __attribute__((destructor)) static void send_withheld(void) {
     const lt_ring_header *ring = lt_ring();
     bool inherited = ring && withheld.time < ring->started;
     if (withheld.number && !inherited && !__atomic_test_and_set(&withheld_busy, __ATOMIC_ACQUIRE))
-        send(&withheld, 0, lt_now() - withheld.time);
+        send(&withheld, 0);
 }

@@ -160,11 +160,8 @@ _OWN_LIMITS: dict[str | None, str] = {
 
 
 def _failures(recording: Recording) -> list[Fact]:
-    """A failure that the shim held back arrives at exit, and says how long ago it happened."""
-    facts = recording.facts_of("out_of_memory")
-    return [
-        {**fact, "time": fact["time"] - fact["delay_ms"] / 1000} if fact.get("delay_ms") else fact for fact in facts
-    ]
+    """A failure that the shim held back arrives at exit, and says when it happened."""
+    return [{**fact, "time": fact.get("happened", fact["time"])} for fact in recording.facts_of("out_of_memory")]
 
 
 def _of_process(recording: Recording, kind: str, process: int) -> list[Fact]:

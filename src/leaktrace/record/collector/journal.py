@@ -30,6 +30,9 @@ class Journal:
         """How far the rings have been read, from the job's start. A fact gets just the time of its snapshot."""
         return max(self._latest, (self.ledger.time - self._started) // 1000) / 1e6
 
+    def seconds_at(self, clock: int) -> float:
+        return (clock - self._started) // 1000 / 1e6
+
     def next_moment(self, clock: int | None = None) -> int:
         """Microseconds from the start to `clock`, or to now, and later than any that this has returned."""
         self._latest = max(self._latest + TICK, ((clock or self.ledger.time) - self._started) // 1000)

@@ -59,7 +59,7 @@ class Notes:
         return True
 
     def _translated(self, value: Any, process: Process) -> Any:
-        """Replaces what only this process understands, stack keys, addresses and descriptors, with stack numbers."""
+        """Replaces what has a meaning only in the job: stack keys, addresses, descriptors and clock readings."""
         if isinstance(value, list):
             return [self._translated(item, process) for item in value]
         if not isinstance(value, dict):
@@ -68,6 +68,8 @@ class Notes:
         for key, item in value.items():
             if key == "stack" and isinstance(item, str):
                 result[key] = self._journal.stacks.number(int(item, 16))
+            elif key == "clock":
+                result["happened"] = self._journal.seconds_at(item)
             elif key == "addresses":
                 result["segments"] = self._segments_at(item, process)
             elif key == "descriptors":
