@@ -49,8 +49,7 @@ bool lt_agent_forgive(void) {
     return ours;
 }
 
-/* Calls `after`, and returns `result` with its exception, if any, pending again. */
-static py_object *finish(py_object *after, py_object *token, py_object *result) {
+py_object *lt_agent_finish(py_object *after, py_object *token, py_object *result) {
     raised error = take_exception();
     void *evaluator = lt_python_hide();
     py_object *done = py.PyObject_CallFunctionObjArgs(after, token, or_none(result), or_none(error.value),
@@ -80,7 +79,7 @@ py_object *lt_native_call(py_object *module, py_object *arguments, py_object *ke
     if (token || lt_agent_forgive()) {
         result = py.PyObject_Call(function, own, keywords);
         if (token && token != py.none && after != py.none)
-            result = finish(after, token, result);
+            result = lt_agent_finish(after, token, result);
     }
     py.Py_DecRef(token);
     py.Py_DecRef(own);
@@ -96,6 +95,10 @@ py_object *lt_native_count_backward(py_object *module, py_object *arguments) {
     py_object *accumulate = keywords == py.none ? NULL : py.PyDict_GetItemString(keywords, "accumulate_grad");
     backwards += !accumulate || py.PyObject_IsTrue(accumulate) > 0;
     return PY_NONE;
+}
+
+uint64_t lt_agent_backwards(void) {
+    return backwards;
 }
 
 py_object *lt_native_backwards(py_object *module, py_object *unused) {

@@ -80,12 +80,20 @@ static py_object *attributes(py_object *module, py_object *object) {
     return py.PyDict_New();
 }
 
+static py_object *method(py_object *module, py_object *function) {
+    (void)module;
+    return py.PyInstanceMethod_New(function);
+}
+
 static py_method methods[] = {
     {"active", active, NOARGS, NULL},
     {"attributes", attributes, ONE_ARGUMENT, NULL},
     {"backwards", lt_native_backwards, NOARGS, NULL},
+    {"begin_steady", lt_native_begin_steady, VARARGS, NULL},
     {"call", lt_native_call, VARARGS | KEYWORDS, NULL},
+    {"call_next", lt_native_call_next, VARARGS | KEYWORDS, NULL},
     {"count_backward", lt_native_count_backward, VARARGS, NULL},
+    {"end_steady", lt_native_end_steady, NOARGS, NULL},
     {"end_walk", lt_native_end_walk, NOARGS, NULL},
     {"find_block", lt_native_find_block, VARARGS, NULL},
     {"frame_locals", frame_locals, ONE_ARGUMENT, NULL},
@@ -93,6 +101,7 @@ static py_method methods[] = {
     {"label", label, NOARGS, NULL},
     {"length", lt_native_length, ONE_ARGUMENT, NULL},
     {"library_of", lt_native_library_of, ONE_ARGUMENT, NULL},
+    {"method", method, ONE_ARGUMENT, NULL},
     {"note", note, VARARGS, NULL},
     {"on_error", lt_native_on_error, ONE_ARGUMENT, NULL},
     {"release", lt_native_release, ONE_ARGUMENT, NULL},

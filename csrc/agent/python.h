@@ -57,6 +57,7 @@ struct py_type {
     X(void, PyErr_Restore, py_object *, py_object *, py_object *)                                                      \
     X(py_object *, PyErr_Occurred, void)                                                                               \
     X(py_object *, PyErr_NoMemory, void)                                                                               \
+    X(py_object *, PyInstanceMethod_New, py_object *)                                                                  \
     X(int, PyList_Append, py_object *, py_object *)                                                                    \
     X(py_object *, PyList_GetItem, py_object *, ssize_t)                                                               \
     X(py_object *, PyList_New, ssize_t)                                                                                \

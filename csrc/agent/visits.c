@@ -29,6 +29,10 @@ static int visit(void *unused) {
     return result || lt_agent_forgive() ? 0 : -1;
 }
 
+bool lt_agent_visit_is_due(uint64_t now) {
+    return now >= due;
+}
+
 void lt_agent_poke(void) {
     if (!main_thread || queued || lt_now() < due || !py.Py_IsInitialized())
         return;

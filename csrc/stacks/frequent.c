@@ -5,7 +5,8 @@
 #include "stacks/stacks.h"
 
 #define FULL_STACKS_A_PERIOD 256
-#define PERIOD_BITS 30 /* of nanoseconds */
+#define FULL_STACKS_WHILE_BUSY 16 /* after a period that had more calls than that */
+#define PERIOD_BITS 30            /* of nanoseconds */
 #define MEMO_BITS 10
 
 /* Naming the frames costs more than walking them, so a stack is remembered under the addresses of its code objects.
@@ -15,7 +16,7 @@ typedef struct {
 } memo;
 
 static memo memos[1 << MEMO_BITS];
-static LT_THREAD_LOCAL uint32_t period, calls;
+static LT_THREAD_LOCAL uint32_t period, calls, full_stacks = FULL_STACKS_A_PERIOD;
 
 /* Leaves each frame's code in `owner` and its offset in `position`. 0 if there are none, or too many. */
 static size_t walk(lt_frame *frames, uint64_t *hash) {
@@ -54,10 +55,12 @@ static uint64_t python_stack(lt_workspace *workspace, uint64_t origin) {
 
 uint64_t lt_stack_capture_frequent(void) {
     uint32_t now = (uint32_t)(lt_now() >> PERIOD_BITS);
-    if (now != period)
+    if (now != period) {
+        full_stacks = now == period + 1 && calls > FULL_STACKS_A_PERIOD ? FULL_STACKS_WHILE_BUSY : FULL_STACKS_A_PERIOD;
         period = now, calls = 0;
+    }
     const lt_ring_header *ring = lt_ring();
-    lt_workspace *workspace = ring && ++calls > FULL_STACKS_A_PERIOD ? lt_workspace_claim() : NULL;
+    lt_workspace *workspace = ring && ++calls > full_stacks ? lt_workspace_claim() : NULL;
     if (!workspace)
         return lt_stack_capture();
     uint64_t origin = lt_thread.origin ? lt_thread.origin : __atomic_load_n(&ring->origin, __ATOMIC_RELAXED);

@@ -13,7 +13,7 @@ from leaktrace.record.kernel import KernelProbe, children
 from leaktrace.record.kernel.pacing import Pacer
 
 
-def simulate(costs, seconds, tick=0.1):
+def simulate(costs, seconds, tick=0.1, news=True):
     """The times at which each process is read."""
     pacer, sweeps, times = Pacer(), [0] * len(costs), [[] for _ in costs]
     for now in (step * tick for step in range(int(seconds / tick))):
@@ -23,6 +23,8 @@ def simulate(costs, seconds, tick=0.1):
                 sweeps[process] = pacer.sweep
                 pacer.spend(cost)
                 times[process].append(now)
+                if news:
+                    pacer.note_news()
     return times
 
 
@@ -30,11 +32,16 @@ def test_a_short_job_is_read_several_times_a_second():
     assert all(len(times) >= 3 * 5 for times in simulate([0.004] * 5, seconds=5))
 
 
+def test_sweeps_that_bring_no_news_become_rarer():
+    eager, calm = (simulate([0.004] * 5, seconds=5, news=news)[0] for news in (True, False))
+    assert 3 <= len(calm) <= len(eager) / 2
+
+
 @pytest.mark.parametrize("costs", [[0.005] * 3, [0.02] * 64, [0.4] + [0.001] * 8])
-def test_a_long_job_pays_one_percent_and_no_process_starves(costs):
+def test_a_long_job_pays_half_a_percent_and_no_process_starves(costs):
     times = simulate(costs, seconds=3000, tick=0.5)
     spent = sum(cost * len(read) for cost, read in zip(costs, times))
-    assert 0.007 < spent / 3000 < 0.011
+    assert 0.0035 < spent / 3000 < 0.006
     assert max(map(len, times)) - min(map(len, times)) <= 1
 
 

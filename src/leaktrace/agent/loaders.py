@@ -9,7 +9,7 @@ from os.path import basename
 
 from . import labels, native, passes
 from .places import is_users, place_of, type_name, user_places
-from .watching import watch
+from .watching import watch, watch_next
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Loaders:
 
     def watch(self, loader_class: type, iterator_classes: Iterable[type]) -> None:
         for iterator_class in iterator_classes:
-            watch(iterator_class, "__next__", passes.before_batch, passes.after_batch)
+            watch_next(iterator_class, passes.before_batch, passes.after_batch)
         watch(loader_class, "__init__", self._making)
         watch(loader_class, "__iter__", self._iterating, passes.started)
 

@@ -1,4 +1,4 @@
-"""The shim, loaded as an extension module (csrc/agent). None of it runs the job's code, but for `call`."""
+"""The shim, loaded as an extension module (csrc/agent). None of it runs the job's code, but for the two calls."""
 
 from collections.abc import Callable
 from types import FrameType, TracebackType
@@ -15,6 +15,18 @@ def call(function: Any, before: Any, after: Any, *arguments: Any, **keywords: An
 
     The token is what `before` returned; if it is None, `after` is not called.
     """
+
+def call_next(function: Any, before: Any, after: Any, *arguments: Any, **keywords: Any) -> Any:
+    """As `call`. For the steady iterator it skips `before`, and `after` too if a batch comes and no visit is due."""
+
+def begin_steady(token: Any, iterator_id: int, trained: bool, backwards: int) -> None:
+    """Unless it has `trained`, the iterator is steady only while the count of backward passes is this."""
+
+def end_steady() -> tuple[Any, int, float] | None:
+    """The token, how many batches `after` was not told of, and the time of the last. None if there were none."""
+
+def method(function: Any) -> Any:
+    """What binds to an instance as a plain function would, without running Python."""
 
 def on_error(judge: Callable[[BaseException, TracebackType | None], bool]) -> None:
     """Sets who decides whether an exception from the agent's code is swallowed."""

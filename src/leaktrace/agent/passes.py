@@ -57,12 +57,14 @@ _by_iterator: dict[int, Pass] = {}
 
 def reset() -> None:
     """After a fork: the open passes are the parent's."""
+    native.end_steady()
     _open.clear()
     _by_iterator.clear()
 
 
 def start(label: Label, caller: FrameType, fields: dict[str, object], never_trained: Callable[[], None]) -> Pass:
     """Before the loader makes its iterator, so that its workers inherit the label."""
+    _catch_up()
     _end_returned_loops()
     for old in [old for old in _open if old.label is label and old.batches] + _open[:-MOST_OPEN]:
         _end(old, "abandoned", late=True)
@@ -90,6 +92,7 @@ def started(new: Pass, iterator: object, error: object, traceback: object) -> No
 
 
 def before_batch(arguments: tuple[object, ...], keywords: object) -> Pass | None:
+    _catch_up()
     current = _by_iterator.get(id(arguments[0]))
     if current is None:
         return None
@@ -106,13 +109,13 @@ def before_batch(arguments: tuple[object, ...], keywords: object) -> Pass | None
 
 
 def after_batch(current: Pass, batch: object, error: object, traceback: object) -> None:
+    _catch_up()
     if error is None:
-        current.batches += 1
-        _counts.batches += 1
-        current.batches_then = _counts.batches
-        current.last_active = now = monotonic()
-        if now >= visits.due:
+        _count(current, 1, monotonic())
+        if current.last_active >= visits.due:
             visits.visit()
+        if current.batches >= 2 and _open[-1:] == [current]:
+            native.begin_steady(current, current.iterator_id, current.trained, current.backwards_then)
     elif issubclass(type(error), StopIteration):
         _end(current, "exhausted")
     # After another error the job may ask for the next batch, so the pass stays open.
@@ -121,6 +124,20 @@ def after_batch(current: Pass, batch: object, error: object, traceback: object) 
 def end_all() -> None:
     for unfinished in _open[::-1]:
         _end(unfinished, "abandoned", late=True)
+
+
+def _catch_up() -> None:
+    """Takes over the batches that the shim has counted alone."""
+    counted = native.end_steady()
+    if counted:
+        _count(*counted)
+
+
+def _count(current: Pass, batches: int, last: float) -> None:
+    current.batches += batches
+    _counts.batches += batches
+    current.batches_then = _counts.batches
+    current.last_active = last
 
 
 def _check_loop_owns_iterator(current: Pass, caller: FrameType) -> None:
@@ -152,6 +169,7 @@ def _end_returned_loops() -> None:
 def _end(ending: Pass, how: str, late: bool = False) -> None:
     if ending not in _open:
         return
+    _catch_up()
     _open.remove(ending)
     _by_iterator.pop(ending.iterator_id, None)
     ending.iterator = None

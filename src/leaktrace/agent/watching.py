@@ -20,8 +20,8 @@ _MethodType: Any = type(facts.Allowance().take)
 class Watched(partial):
     """Stands in for a function, and answers for it in all else. See `native.call` for `before` and `after`."""
 
-    def __new__(cls, function: Any, before: Any, after: Any = None) -> Any:
-        self = super().__new__(cls, native.call, function, before, after)
+    def __new__(cls, function: Any, before: Any, after: Any = None, call: Any = native.call) -> Any:
+        self = super().__new__(cls, call, function, before, after)
         native.attributes(self).update(
             __wrapped__=function, __module__=getattr(function, "__module__", None), __doc__=function.__doc__
         )
@@ -48,6 +48,12 @@ class Watched(partial):
 def watch(owner: Any, name: str, before: Any, after: Any = None) -> None:
     """Watches a function of a module, or a method that a class defines."""
     setattr(owner, name, Watched(vars(owner)[name], before, after))
+
+
+def watch_next(iterator_class: Any, before: Any, after: Any) -> None:
+    """As `watch`, for the one method that is called often enough for its cost to show."""
+    watched = Watched(vars(iterator_class)["__next__"], before, after, native.call_next)
+    iterator_class.__next__ = native.method(watched)
 
 
 def guarded(function: Callable[[], object]) -> Callable[..., object]:

@@ -20,8 +20,8 @@ from leaktrace.record.collector.survey import Survey
 from leaktrace.trace.writer import TraceWriter
 
 FLUSH_SECONDS = 2.0
-SURVEY_BURST_SECONDS, SURVEY_SHARE_OF_A_CORE = 0.5, 0.012
-LONGEST_SURVEY_PAUSE = 2.0
+SURVEY_BURST_SECONDS, SURVEY_SHARE_OF_A_CORE = 1.5, 0.008  # with the sweeps of kernel/pacing.py
+LONGEST_SURVEY_PAUSE, LONGEST_CHECK_PAUSE = 2.0, 10.0
 FIRST_CHURN_SECONDS, LONGEST_CHURN_PAUSE = 10.0, 3600.0
 
 
@@ -46,7 +46,7 @@ class Collector:
         self._survey = Survey(journal, self.family, self._segments, kernel)
         self._survey_time = Budget(SURVEY_BURST_SECONDS, SURVEY_SHARE_OF_A_CORE)
         self._totals: dict[int, tuple[int, int]] = {}
-        self._next_survey = self._next_snapshot = self._next_flush = 0.0
+        self._next_survey = self._next_check = self._next_snapshot = self._next_flush = 0.0
         self._next_churn = FIRST_CHURN_SECONDS
         self.write_error: OSError | None = None
 
@@ -73,11 +73,7 @@ class Collector:
         fullness = self._read(accept)
         seconds = self._journal.seconds
         if seconds >= self._next_survey:
-            began = time.thread_time()
-            self._survey.run()
-            self._survey_time.spend(time.thread_time() - began)
-            pause = max(interval_after(seconds), -self._survey_time.left(seconds) / SURVEY_SHARE_OF_A_CORE)
-            self._next_survey = seconds + min(pause, LONGEST_SURVEY_PAUSE)
+            self._run_survey(seconds)
         if seconds >= self._next_snapshot:
             self._snapshots.at_interval()
             self._write_totals()
@@ -126,6 +122,15 @@ class Collector:
                     self._journal.fact("failure", process=process.number, snapshot=snapshot, **failure)
         self.family.settle(ending)
         return fullness
+
+    def _run_survey(self, seconds: float) -> None:
+        began, thorough = time.thread_time(), seconds >= self._next_check
+        self._survey.run(thorough)
+        self._survey_time.spend(time.thread_time() - began)
+        debt = -self._survey_time.left(seconds) / SURVEY_SHARE_OF_A_CORE
+        self._next_survey = seconds + min(max(interval_after(seconds), debt), LONGEST_SURVEY_PAUSE)
+        if thorough:
+            self._next_check = seconds + min(debt, LONGEST_CHECK_PAUSE)
 
     def _write_totals(self) -> None:
         machine = {self._journal.account(name): (used, 0) for name, used in self._survey.machine.items()}

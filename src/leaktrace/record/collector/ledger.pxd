@@ -23,6 +23,9 @@ cdef class Churn:
 cdef class Book:
     cdef Ledger ledger
     cdef dict rows, churn
+    # The next record is often of the same stack, and these save it a lookup.
+    cdef Row last_row
+    cdef Churn last_churn
     cdef readonly int process
     cdef public bint frozen
     cdef bint closed

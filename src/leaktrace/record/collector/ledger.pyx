@@ -35,11 +35,15 @@ cdef class Book:
         self.rows, self.churn = {}, {}
 
     cdef Row row(self, int account, uint32_t label, uint64_t stack):
+        cdef Row row = self.last_row
+        if row is not None and row.stack == stack and row.account == account and row.label == label:
+            return row
         key = row_key(account, label, stack)
-        cdef Row row = self.rows.get(key)
+        row = self.rows.get(key)
         if row is None:
             self.rows[key] = row = Row.__new__(Row)
             row.book, row.account, row.label, row.stack = self, account, label, stack
+        self.last_row = row
         return row
 
     cdef int change(self, Row row, int64_t size, int64_t parts) except -1:
@@ -60,11 +64,14 @@ cdef class Book:
         return 0
 
     cdef int add_churn(self, int account, uint64_t stack, int64_t size, int64_t parts) except -1:
-        key = row_key(account, 0, stack)
-        cdef Churn churn = self.churn.get(key)
-        if churn is None:
-            self.churn[key] = churn = Churn.__new__(Churn)
-            churn.account, churn.stack = account, stack
+        cdef Churn churn = self.last_churn
+        if churn is None or churn.stack != stack or churn.account != account:
+            key = row_key(account, 0, stack)
+            churn = self.churn.get(key)
+            if churn is None:
+                self.churn[key] = churn = Churn.__new__(Churn)
+                churn.account, churn.stack = account, stack
+            self.last_churn = churn
         churn.amount.size += size
         churn.amount.parts += parts
         return 0
@@ -98,14 +105,14 @@ cdef class Book:
         for churn in self.churn.values():
             stack = self.ledger.number_of(churn.stack)
             rows.extend((time, self.process, churn.account, stack, churn.amount.size, whole(churn.amount.parts)))
-        self.churn = {}
+        self.churn, self.last_churn = {}, None
         return rows
 
     def pass_churn_to(self, Book other):
         cdef Churn churn
         for churn in self.churn.values():
             other.add_churn(churn.account, churn.stack, churn.amount.size, churn.amount.parts)
-        self.churn = {}
+        self.churn, self.last_churn = {}, None
 
 
 cdef class Ledger:
@@ -145,6 +152,7 @@ cdef class Ledger:
             row.changed = False
             if value.size == 0 and value.parts == 0:
                 del row.book.rows[row_key(row.account, row.label, row.stack)]
+                row.book.last_row = None
         self.changed = waiting
         if not at_peak:
             self.peak = self.host

@@ -32,6 +32,7 @@ cdef class Ring:
     cdef dict accounts
     cdef uint32_t generation, requests
     cdef uint64_t lost_seen, damaged_seen, idle_tail, idle_since
+    cdef uint64_t next  # the time of its next record, during a drain
     cdef readonly object process
     cdef readonly int pid, own_pid, parent_pid
     cdef readonly uint64_t fork_marker, lost
@@ -118,22 +119,22 @@ cdef class Rings:
     def drain(self, uint64_t until):
         """Delivers the records written before `until`. Returns how full the fullest ring was, from 0 to 1."""
         cdef Ring ring, first
-        cdef uint64_t time, earliest, second
+        cdef uint64_t earliest, second
         cdef double fullest = 0
         cdef list busy = []
         for ring in self.rings:
             self.unblock(ring, until)
-            if lt_reader_peek(&ring.reader):
+            ring.next = self.next_time(ring, until)
+            if ring.next != UINT64_MAX:
                 fullest = max(fullest, <double>lt_reader_backlog(&ring.reader) / ring.reader.capacity)
                 busy.append(ring)
         while True:
             first, earliest, second = None, until, until
             for ring in busy:
-                time = self.next_time(ring, until)
-                if time <= earliest:
-                    first, earliest, second = ring, time, earliest
-                elif time < second:
-                    second = time
+                if ring.next <= earliest:
+                    first, earliest, second = ring, ring.next, earliest
+                elif ring.next < second:
+                    second = ring.next
             if first is None:
                 break
             if not self.read_until(first, second, until):
@@ -153,7 +154,7 @@ cdef class Rings:
         """False when the ring has had its share of this drain, or is blocked by damage."""
         cdef uint64_t time, start = ring.reader.tail
         while True:
-            time = self.next_time(ring, until)
+            ring.next = time = self.next_time(ring, until)
             if time > stop:
                 return time <= until
             if ring.reader.tail - start > ring.reader.capacity or not lt_reader_next(&ring.reader, &message):

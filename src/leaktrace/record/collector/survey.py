@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from leaktrace.record.collector.budget import Budget
-from leaktrace.record.collector.descriptors import Examples
+from leaktrace.record.collector.descriptor_examples import Examples
 from leaktrace.record.collector.family import Family
 from leaktrace.record.collector.journal import Journal
 from leaktrace.record.collector.process import Process
@@ -31,7 +31,8 @@ class Survey:
         self._probed: dict[int, object] = {}
         self.machine: dict[str, int] = {}
 
-    def run(self) -> None:
+    def run(self, thorough: bool) -> None:
+        """Reads memory and finds deaths. If `thorough`, also checks descriptors and children against the hooks."""
         now = self._journal.seconds
         living = {process.pid: process.ring or process for process in self._family.living()}
         for pid, program in self._probed.items():
@@ -40,9 +41,10 @@ class Survey:
         self._probed = living
         for process in list(self._family.by_pid.values()):
             stat = self.look_at(process)
-            if stat:
-                self._read(process, stat, now)
-        self._find_untraced()
+            if stat and self._read(process, stat, now) and thorough:
+                self._check_descriptors(process)
+        if thorough:
+            self._find_untraced()
         self._segments.check()
         self._measure_mappings(now)
         self.read_machine()
@@ -86,11 +88,11 @@ class Survey:
             return None if process.ended or stat.exiting else stat
         return None
 
-    def _read(self, process: Process, stat: Stat, now: float) -> None:
+    def _read(self, process: Process, stat: Stat, now: float) -> bool:
         self._check_program(process, stat)
         figures = self._probe.read_process(process.pid, now)
         if figures is None:
-            return
+            return False
         if process.ring:
             # The collector maps the ring too, so half of it is in the process's share.
             figures["shared"] = max(0, figures["shared"] - process.ring.resident // 2)
@@ -99,6 +101,9 @@ class Survey:
             process.book.set(self._journal.account(resource), *amounts)
         process.charge_parent(figures["anonymous"])
         process.threads.check(stat.threads, process.pid if process.shares_our_pids else None)
+        return True
+
+    def _check_descriptors(self, process: Process) -> None:
         if descriptors := self._kernel.open_descriptors(process.pid):
             process.descriptors.check(descriptors)
         if process.surveys % SURVEYS_PER_EXAMPLE == 1:

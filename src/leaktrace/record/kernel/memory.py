@@ -10,6 +10,7 @@ from typing import NamedTuple
 from leaktrace.record.kernel.files import PROC, field, read, total
 
 MAPPING = re.compile(rb"^([0-9a-f]+)-([0-9a-f]+) (\S{4}) \S+ \S+ \d+ *(.*)\n((?:[A-Z].*\n)*)", re.MULTILINE)
+COUNTER = re.compile(rb"\n(Vm(?:RSS|Lck|Swap)|Rss\w+):\s+(\d+) kB")
 SHARED_MEMORY = (b"/dev/shm/", b"/run/shm/", b"/memfd:", b"/SYSV", b"/dev/zero", b"[anon_shmem:")
 
 
@@ -35,12 +36,12 @@ class Shares(NamedTuple):
 def read_counters(pid: int, page_size: int, proc: str = PROC) -> Counters | None:
     """None if the process is gone or has released its memory."""
     status = read(f"{proc}/{pid}/status")
-    if b"\nVmRSS:" not in status:
+    sizes = {name: int(size) << 10 for name, size in COUNTER.findall(status)}
+    if b"VmRSS" not in sizes:
         return None
-    locked, swapped = total(status, b"VmLck:"), total(status, b"VmSwap:")
-    anonymous = field(status, b"RssAnon:")
-    if anonymous is not None:
-        return Counters(anonymous, total(status, b"RssShmem:"), total(status, b"RssFile:"), locked, swapped)
+    locked, swapped = sizes.get(b"VmLck", 0), sizes.get(b"VmSwap", 0)
+    if b"RssAnon" in sizes:
+        return Counters(sizes[b"RssAnon"], sizes.get(b"RssShmem", 0), sizes.get(b"RssFile", 0), locked, swapped)
     pages = read(f"{proc}/{pid}/statm").split()
     if len(pages) < 3:
         return None

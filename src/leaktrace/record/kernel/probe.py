@@ -12,6 +12,8 @@ from leaktrace.record.kernel.machine import Machine
 from leaktrace.record.kernel.memory import Counters, Shares
 from leaktrace.record.kernel.pacing import Pacer
 
+NEWS_BYTES = 1 << 20
+
 
 class Estimate:
     """A process's shares: as last read, and since then moved by the change in its counters."""
@@ -117,7 +119,10 @@ class KernelProbe:
         shares = self._read_shares(pid, self._proc)
         counters = memory.read_counters(pid, self._page_size, self._proc)
         if shares and counters:
-            estimate.shares, estimate.counters = shares, counters
+            estimate.carry_forward(counters)
+            if abs(shares.anonymous - estimate.shares.anonymous) >= NEWS_BYTES:
+                self._pacer.note_news()
+            estimate.shares = shares
         estimate.sweep = self._pacer.sweep
         self._pacer.spend(self._cost_clock() - began)
 
@@ -134,6 +139,7 @@ class KernelProbe:
             shares = Shares(counters.anonymous, counters.shared or 0, counters.anonymous, 0)
             estimate = Estimate(counters, shares, self._pacer.sweep, False)
         self._estimates[pid] = estimate
+        self._pacer.note_news()
         return estimate
 
     def _has_left_its_fork(self, pid: int, counters: Counters) -> bool:
