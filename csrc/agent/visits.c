@@ -34,7 +34,7 @@ bool lt_agent_visit_is_due(uint64_t now) {
 }
 
 void lt_agent_poke(void) {
-    if (!main_thread || queued || lt_now() < due || !py.Py_IsInitialized())
+    if (!main_thread || queued || lt_roughly_now() < due || !py.Py_IsInitialized())
         return;
     int saved = errno;
     queued = true;

@@ -21,6 +21,7 @@ LT_UNVERSIONED(dladdr1);
 LT_UNVERSIONED(dlerror);
 LT_UNVERSIONED(dlopen);
 LT_UNVERSIONED(dlvsym);
+LT_UNVERSIONED(pthread_getcpuclockid);
 LT_UNVERSIONED(pthread_key_create);
 LT_UNVERSIONED(pthread_setspecific);
 #endif

@@ -45,6 +45,9 @@ bool lt_active_here(void);
 
 uint64_t lt_now(void);
 
+/* Cheaper, and up to 10 ms behind. */
+uint64_t lt_roughly_now(void);
+
 /* Zeroed pages straight from the kernel, committed as they are touched; NULL on failure. */
 void *lt_pages(size_t size);
 void lt_release_pages(void *pages, size_t size);

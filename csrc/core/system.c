@@ -15,10 +15,18 @@ lt_settings_type lt_settings;
 /* The linker brackets the section that LT_REAL fills. */
 extern LT_HIDDEN __attribute__((weak)) lt_real_entry __start_lt_reals[], __stop_lt_reals[];
 
-uint64_t lt_now(void) {
+static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t lt_now(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t lt_roughly_now(void) {
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 void *lt_pages(size_t size) {

@@ -28,6 +28,7 @@
 static int highest = 1024;
 
 static int record_open(const char *call, int descriptor, int original) {
+    lt_descriptors_changed();
     if (descriptor < 0) {
         if (errno == EMFILE || errno == ENFILE)
             lt_failure(call, "fd", errno, 1);
@@ -58,6 +59,7 @@ static int opened_pair(const char *call, int result, const int pair[2]) {
 /* Before the real call: afterwards another thread may be given the number. */
 static void closing(int first, int last) {
     lt_descriptor record = {.number = first, .other = last};
+    lt_descriptors_changed();
     if (first >= 0 && first <= __atomic_load_n(&highest, __ATOMIC_RELAXED) && lt_active_here())
         LT_WRITE(LT_CLOSE, record);
 }

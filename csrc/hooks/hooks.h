@@ -2,8 +2,6 @@
 #ifndef LT_HOOKS_H
 #define LT_HOOKS_H
 
-#include <sys/stat.h>
-
 #include "core/shim.h"
 
 void lt_heap_init(void);
@@ -21,8 +19,11 @@ int lt_opened(const char *call, int descriptor);
 /* The same for a file, which is a segment if it lies directly under /dev/shm. */
 int lt_opened_path(const char *call, int descriptor, const char *path);
 
-/* Whether `descriptor` is a memfd or a file on /dev/shm. */
-bool lt_is_segment(int descriptor, struct stat *status);
+/* Whether `descriptor`, of which `size` bytes have been mapped, is a memfd or a file on /dev/shm. */
+bool lt_mapped_segment(int descriptor, size_t size, lt_segment *segment);
+
+/* The calling thread must forget what it knew of its descriptors. */
+void lt_descriptors_changed(void);
 
 /* Tells the collector what a descriptor refers to, if that is a segment. */
 void lt_describe_segment(int descriptor, const char *name);

@@ -44,18 +44,18 @@ static size_t whole_pages(size_t size) {
     return (size + page - 1) & ~(page - 1);
 }
 
-static void classify(lt_mapping *mapping, int protection, int flags, int descriptor, void *caller) {
-    struct stat status;
+static void classify(lt_mapping *mapping, size_t size, int protection, int flags, int descriptor, void *caller) {
+    lt_segment segment;
     if (flags & MAP_ANONYMOUS) {
         if (protection != PROT_NONE && !counted_elsewhere(caller))
             mapping->kind = flags & MAP_SHARED ? LT_MAP_SHARED_ANONYMOUS : LT_MAP_ANONYMOUS;
-    } else if (lt_is_segment(descriptor, &status)) {
+    } else if (lt_mapped_segment(descriptor, size, &segment)) {
         mapping->kind = LT_MAP_SHARED_FILE;
-        mapping->device = status.st_dev;
-        mapping->inode = status.st_ino;
-        mapping->allocated = (uint64_t)status.st_blocks * 512;
-        mapping->file_size = (uint64_t)status.st_size;
-        mapping->links = status.st_nlink;
+        mapping->device = segment.device;
+        mapping->inode = segment.inode;
+        mapping->allocated = segment.allocated;
+        mapping->file_size = segment.size;
+        mapping->links = segment.links;
     }
 }
 
@@ -66,7 +66,7 @@ static void record_map(void *address, size_t size, int protection, int flags, in
         return;
     }
     lt_mapping mapping = {.address = (uintptr_t)address, .size = whole_pages(size), .label = lt_label()};
-    classify(&mapping, protection, flags, descriptor, caller);
+    classify(&mapping, size, protection, flags, descriptor, caller);
     if (mapping.kind != LT_MAP_OTHER) {
         mapping.stack = lt_stack_capture_frequent();
         lt_agent_poke();

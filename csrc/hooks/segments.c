@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,7 +17,15 @@
 #define FOLDER "/dev/shm/"
 #define TMPFS 0x01021994
 
+#define FRESH_NS 1000000
+
 static uint64_t folder_device;
+
+/* A loader opens a segment and maps it at once, for each tensor. Asking the kernel again was 1% of its time. */
+static LT_THREAD_LOCAL struct {
+    uint64_t until; /* 0 if there is none */
+    lt_segment segment;
+} just_opened;
 
 void lt_segments_init(void) {
     struct statfs system;
@@ -26,18 +35,14 @@ void lt_segments_init(void) {
         folder_device = status.st_dev;
 }
 
-bool lt_is_segment(int descriptor, struct stat *status) {
-    int saved = errno;
-    bool is_file = syscall(SYS_fstat, (long)descriptor, status) == 0 && S_ISREG(status->st_mode);
-    errno = saved;
-    return is_file && (status->st_dev == folder_device || status->st_dev == lt_memfd_device());
-}
-
-void lt_describe_segment(int descriptor, const char *name) {
+static bool ask_kernel(int descriptor, lt_segment *segment) {
     struct stat status;
-    if (descriptor < 0 || !lt_is_segment(descriptor, &status) || !lt_active_here())
-        return;
-    lt_segment segment = {
+    int saved = errno;
+    bool is_file = syscall(SYS_fstat, (long)descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    errno = saved;
+    if (!is_file || (status.st_dev != folder_device && status.st_dev != lt_memfd_device()))
+        return false;
+    *segment = (lt_segment){
         .device = status.st_dev,
         .inode = status.st_ino,
         .allocated = (uint64_t)status.st_blocks * 512,
@@ -45,7 +50,28 @@ void lt_describe_segment(int descriptor, const char *name) {
         .number = descriptor,
         .links = (uint32_t)status.st_nlink,
     };
-    lt_write(LT_SEGMENT, &segment, sizeof segment, name, strnlen(name, NAME_MAX));
+    return true;
+}
+
+void lt_descriptors_changed(void) {
+    just_opened.until = 0;
+}
+
+bool lt_mapped_segment(int descriptor, size_t size, lt_segment *segment) {
+    *segment = just_opened.segment;
+    bool known = just_opened.until && segment->number == descriptor && segment->size >= size;
+    return (known && lt_now() < just_opened.until) || ask_kernel(descriptor, segment);
+}
+
+static bool describe(int descriptor, const char *name, lt_segment *segment) {
+    if (descriptor < 0 || !lt_active_here() || !ask_kernel(descriptor, segment))
+        return false;
+    lt_write(LT_SEGMENT, segment, sizeof *segment, name, strnlen(name, NAME_MAX));
+    return true;
+}
+
+void lt_describe_segment(int descriptor, const char *name) {
+    describe(descriptor, name, &(lt_segment){0});
 }
 
 static const char *without_slashes(const char *name) {
@@ -70,15 +96,16 @@ int lt_opened_path(const char *call, int descriptor, const char *path) {
 
 static void record_unlink(const char *name) {
     lt_segment segment = {.number = -1};
+    lt_descriptors_changed();
     if (name)
         lt_write(LT_UNLINK, &segment, sizeof segment, name, strnlen(name, NAME_MAX));
 }
 
 LT_EXPORT int shm_open(const char *name, int flags, mode_t mode) {
     int descriptor = lt_opened("shm_open", LT_REAL(shm_open)(name, flags, mode));
-    if (descriptor >= 0)
-        lt_describe_segment(descriptor, without_slashes(name));
-    else if (errno == ENOSPC)
+    if (descriptor >= 0 && describe(descriptor, without_slashes(name), &just_opened.segment))
+        just_opened.until = lt_now() + FRESH_NS;
+    else if (descriptor < 0 && errno == ENOSPC)
         lt_failure("shm_open", "shm", ENOSPC, 0);
     return descriptor;
 }
@@ -105,12 +132,17 @@ LT_EXPORT int unlink(const char *path) {
 
 /* Truncation allocates no pages, and a mapping tells the size, so only its failure is news. */
 static void record_resize(const char *call, int descriptor, int error, off_t size) {
-    struct stat status;
-    if (error == ENOSPC && lt_is_segment(descriptor, &status))
+    lt_segment *known = &just_opened.segment;
+    if (!error && descriptor == known->number && (uint64_t)size >= known->size)
+        known->size = (uint64_t)size;
+    else
+        lt_descriptors_changed();
+    if (error == ENOSPC && ask_kernel(descriptor, &(lt_segment){0}))
         lt_failure(call, "shm", error, (uint64_t)size);
 }
 
 static void record_allocation(const char *call, int descriptor, int error, off_t size) {
+    lt_descriptors_changed();
     if (error)
         record_resize(call, descriptor, error, size);
     else

@@ -31,9 +31,15 @@ void lt_threads_init(void) {
     can_see_ends = pthread_key_create(&ending, record_end) == 0;
 }
 
+/* The kernel names a thread's clock after its id, which saves a system call: Paddle starts a thread for each copy. */
+static int32_t own_id(void) {
+    clockid_t clock;
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : (int32_t)syscall(SYS_gettid);
+}
+
 /* Not inlined, so that `begin` ends in a jump and leaves no frame. */
 __attribute__((noinline)) static void record_start(uint32_t label) {
-    lt_task task = {.stack = lt_thread.origin, .id = (int32_t)syscall(SYS_gettid), .label = label};
+    lt_task task = {.stack = lt_thread.origin, .id = own_id(), .label = label};
     if (can_see_ends && pthread_setspecific(ending, (void *)(intptr_t)task.id) == 0)
         LT_WRITE(LT_THREAD, task);
 }

@@ -54,7 +54,7 @@ static uint64_t python_stack(lt_workspace *workspace, uint64_t origin) {
 }
 
 uint64_t lt_stack_capture_frequent(void) {
-    uint32_t now = (uint32_t)(lt_now() >> PERIOD_BITS);
+    uint32_t now = (uint32_t)(lt_roughly_now() >> PERIOD_BITS);
     if (now != period) {
         full_stacks = now == period + 1 && calls > FULL_STACKS_A_PERIOD ? FULL_STACKS_WHILE_BUSY : FULL_STACKS_A_PERIOD;
         period = now, calls = 0;

@@ -283,12 +283,12 @@ def test_a_site_with_few_samples_leaks_if_the_kernel_sees_the_same_rise(tmp_path
 
 
 @pytest.mark.parametrize("resource", ["heap", "shm"])
-@pytest.mark.parametrize(("batches_kept", "verdict"), [(1, "no leak"), (10, "leak")])
+@pytest.mark.parametrize(("batches_kept", "verdict"), [(1, "no leak"), (4, "leak")])
 def test_a_lingering_iterator_explains_a_batch_and_not_a_whole_pass(job, resource, batches_kept, verdict):
     for _, label in job.epochs(seconds=0.3):
         if label == TRAIN:
             job.add(resource, job.line(24, LOADER), batches_kept * 4 * MIB, 2 * batches_kept, label=label)
-            job.churn(job.main, "heap", job.line(24, LOADER), 10 * 4 * MIB)
+            job.churn(job.main, resource, job.line(24, LOADER), 10 * 4 * MIB)
     assert job.diagnose().verdict == verdict
 
 

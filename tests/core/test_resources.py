@@ -39,6 +39,10 @@ def test_segments_count_once_though_forked_workers_hold_them_too(run):
     assert run.trace.live(run.moment, resource="shm")["bytes"].sum() == 10 * MIB + mmap.PAGESIZE
 
 
+def test_what_was_mapped_counts_as_churn(run):
+    assert run.trace.flamegraph("churn", resource="shm").total == (8 + 16) * MIB
+
+
 def test_the_creator_of_a_passed_segment_is_known(run):
     segments, stacks = run.trace.segments, run.trace.stacks
     (passed,) = segments[(segments.process == 0) & (segments.creator != 0)].itertuples()

@@ -14,7 +14,6 @@ from leaktrace.analysis.suspects import Suspect
 
 _LINGER_SECONDS = (5.0, 6.0, 7.0, 8.0)  # its memory then waits for the cyclic collector
 _MOST_BATCHES = 2.5  # that one iterator is taken to hold
-_MOST_SEGMENTS = 16  # likewise: a batch has one for each of its fields
 
 
 def only_lingers(suspect: Suspect, sites: SiteFloors, schedule: Schedule) -> bool:
@@ -39,11 +38,8 @@ def only_lingers(suspect: Suspect, sites: SiteFloors, schedule: Schedule) -> boo
 
 def _is_too_much(suspect: Suspect, sites: SiteFloors, passes: list[Pass], iterators: int) -> bool:
     """Whether the gain is more than so many iterators could hold."""
-    if suspect.resource == "shm":
-        segments = sites.beside[suspect.row]
-        return bool(segments[-1] - segments[suspect.first_round] > _MOST_SEGMENTS * iterators)
     return (
-        suspect.resource == "heap"
+        suspect.resource in ("heap", "shm")
         and suspect.gain > _MOST_BATCHES * iterators * _batch_bytes(suspect, sites, passes) > 0
     )
 

@@ -33,6 +33,7 @@ if os.fork() == 0:
     send_segment(there)
     os._exit(0)
 os.wait()
+time.sleep(0.3)  # the segment has no holder meanwhile
 received = socket.recv_fds(here, 1, 1)[1][0]  # site: received
 os.dup(received)  # site: copy
 

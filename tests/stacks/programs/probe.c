@@ -48,6 +48,10 @@ uint64_t lt_now(void) {
     return (uint64_t)time(NULL) * 1000000000;
 }
 
+uint64_t lt_roughly_now(void) {
+    return lt_now();
+}
+
 lt_ring_header *lt_ring(void) {
     return &ring;
 }

@@ -58,7 +58,7 @@ cdef class Book:
             ledger.changed.append(row)
         if ledger.counts_as_host[row.account]:
             ledger.host += size
-            if ledger.host > ledger.peak:
+            if ledger.host > ledger.peak and not self.frozen:
                 ledger.peak, ledger.peak_time = ledger.host, ledger.time
                 ledger.stamp += 1
         return 0
@@ -79,6 +79,10 @@ cdef class Book:
     cpdef add(self, int account, uint32_t label, uint64_t stack, int64_t size, int64_t count):
         if not self.closed:
             self.change(self.row(account, label, stack), size, count * PARTS)
+
+    def allocated(self, int account, uint64_t stack, int64_t size):
+        """Counts one exactly recorded mapping as churn."""
+        self.add_churn(account, stack, size, PARTS)
 
     def set(self, int account, int64_t size, int64_t count):
         """Sets a figure that was read from the kernel or the allocator."""

@@ -26,7 +26,7 @@ class Mapping(NamedTuple):
 class Mappings:
     def __init__(self, process: Process, journal: Journal, segments: Segments) -> None:
         self._process, self._segments = process, segments
-        self._account = journal.account("mmap")
+        self._account, self._shared_account = journal.account("mmap"), journal.account("shm")
         self._starts: list[int] = []
         self._by_start: dict[int, Mapping] = {}
 
@@ -40,6 +40,10 @@ class Mappings:
         elif kind == "file" and not (segment := self._segments.file(file, "", self._process, stack)):
             return
         self._insert(Mapping(address, address + size, stack, label, segment))
+        if segment:
+            self._process.book.allocated(self._shared_account, segment.holds[self._process].stack, size)
+        else:
+            self._process.book.allocated(self._account, stack, size)
 
     def unmap(self, address: int, size: int, private_only: bool = False) -> None:
         for mapping in self._cut(address, address + size, private_only):

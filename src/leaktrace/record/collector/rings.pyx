@@ -162,6 +162,7 @@ cdef class Rings:
             self.ledger.time = max(self.ledger.time, time)
             self.deliver(ring)
             if ring.reader.tail % 1024 == 0:
+                self.check_losses(ring)  # before any record that follows a loss is read
                 lt_reader_release(&ring.reader)
 
     cdef int unblock(self, Ring ring, uint64_t now) except -1:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 FOLDER = "/dev/shm"
 STATS_PER_CHECK = 200
 MOST_CREATOR_FACTS = 5000
+MOST_IN_FLIGHT = 256
 
 Identity = tuple[int, int]  # device and inode
 FileStatus = tuple[Identity, int, int, int]  # with its allocated bytes, size and links
@@ -46,6 +47,8 @@ class Segments:
         self._account = journal.account("shm")
         self._all: dict[Identity, Segment] = {}
         self._named: dict[str, Segment] = {}
+        # The creators of segments that lost their last holder, since one may be on its way through a socket.
+        self._dropped: dict[Identity, tuple[int, int]] = {}
         self._told: set[tuple[int, int]] = set()
         self._serial = itertools.count(1)
 
@@ -62,7 +65,8 @@ class Segments:
         if segment is None:
             if links and not name:
                 return None
-            self._all[identity] = segment = Segment(identity, (process.number, stack), size == 0)
+            creator = (size and self._dropped.pop(identity, None)) or (process.number, stack)
+            self._all[identity] = segment = Segment(identity, creator, size == 0)
         if name and links:
             self.unlink(name, unless=segment)
             self._named.pop(segment.name, None)
@@ -111,11 +115,17 @@ class Segments:
         elif segment.name and segment.is_new and before:
             keeper, hold = before[0].nearest_living(), before[1]
         else:
-            del self._all[segment.identity]
-            self._named.pop(segment.name, None)
+            self._drop(segment)
             return
         segment.charge = (keeper, hold, segment.allocated)
         keeper.book.add(self._account, hold.label, hold.stack, segment.allocated, 1)
+
+    def _drop(self, segment: Segment) -> None:
+        del self._all[segment.identity]
+        self._named.pop(segment.name, None)
+        self._dropped[segment.identity] = segment.creator
+        if len(self._dropped) > MOST_IN_FLIGHT:
+            del self._dropped[next(iter(self._dropped))]
 
     def check(self) -> None:
         """Asks the kernel about the segments that have waited longest: writes allocate pages, and no hook sees them."""
