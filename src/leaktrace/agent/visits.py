@@ -30,6 +30,10 @@ class Task:
         self._rests = rests
         self.restart()
 
+    def lend(self, seconds: float) -> None:
+        """Adds, once, to the time that it may take."""
+        self._paid_until -= seconds / self._share
+
     def restart(self) -> None:
         self._paid_until = self._last = monotonic()
         self._last_cpu = process_time()
