@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,8 +12,8 @@ import psutil
 
 LEAKTRACE = [sys.executable, "-m", "leaktrace", "run", "--quiet"]
 MIB = 1 << 20
-RUNS = 5
-WORKERS, SETTLE_SECONDS, WATCH_SECONDS = 64, 30, 30
+RUNS = 15
+WORKERS, WATCHES, WATCH_SECONDS = 64, 4, 30
 
 # 24 GiB that is never touched, so that the live set is far beyond the size at which sampling coarsens.
 LARGE_HEAP = """
@@ -29,7 +28,7 @@ print(psutil.Process().memory_info().rss)
 MANY_WORKERS = f"""
 import os, time
 def work():
-    end = time.monotonic() + {SETTLE_SECONDS + WATCH_SECONDS + 2}
+    end = time.monotonic() + {WATCHES * WATCH_SECONDS + 3}
     while time.monotonic() < end:
         with open(os.__file__, "rb") as file:
             image = [file.read(1 << 19) for _ in range(4)]
@@ -43,7 +42,7 @@ work()
 
 
 def paired(command: list[str], folder: str) -> tuple[float, float]:
-    """The median of what `command` prints, untraced and traced."""
+    """The least that `command` prints, untraced and traced: a shared machine only ever adds to a time."""
 
     def printed(prefix: list[str]) -> float:
         return float(
@@ -51,19 +50,22 @@ def paired(command: list[str], folder: str) -> tuple[float, float]:
         )
 
     plain, traced = zip(*((printed([]), printed(LEAKTRACE)) for _ in range(RUNS)))
-    return statistics.median(plain), statistics.median(traced)
+    return min(plain), min(traced)
 
 
 def watch_collector(folder: str) -> None:
     with subprocess.Popen([*LEAKTRACE, sys.executable, "-c", MANY_WORKERS], cwd=folder) as launcher:
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(1)
         children = psutil.Process(launcher.pid).children()
         (collector,) = (child for child in children if "collector" in " ".join(child.cmdline()))
-        before = sum(collector.cpu_times()[:2])
-        time.sleep(WATCH_SECONDS)
-        share = (sum(collector.cpu_times()[:2]) - before) / WATCH_SECONDS
-        resident = collector.memory_info().rss
-    print(f"the collector, with {WORKERS} processes: {share:.1%} of a core, {resident / MIB:.0f} MiB with their rings")
+        for watch in range(WATCHES):
+            before = sum(collector.cpu_times()[:2])
+            time.sleep(WATCH_SECONDS)
+            share = (sum(collector.cpu_times()[:2]) - before) / WATCH_SECONDS
+            print(
+                f"the collector, with {WORKERS} processes, from {watch * WATCH_SECONDS} s: {share:.1%} of a core, "
+                f"{collector.memory_info().rss / MIB:.0f} MiB with their rings"
+            )
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import resource
 import select
 import socket
 import struct
+import time
 from typing import Any
 
 from leaktrace.record.collector.collector import Collector
@@ -16,7 +17,9 @@ from leaktrace.record.collector.process import Process
 from leaktrace.trace.writer import TraceWriter
 
 # A ring is read about eight times before it would fill.
-SHORTEST_NAP, LONGEST_NAP, WANTED_FULLNESS = 0.0005, 0.025, 0.12
+SHORTEST_NAP, WANTED_FULLNESS = 0.0005, 0.12
+# Waking with cold caches costs more than the records do, so naps lengthen once a job has settled.
+LONGEST_NAP, LONGEST_SETTLED_NAP, SETTLED_SECONDS = 0.025, 0.08, 20.0
 CREDENTIALS = struct.Struct("3i")
 
 
@@ -45,10 +48,11 @@ class _Service:
         family = self._collector.family
         while self._has_launcher and family.root is None:
             self._read_launcher()
-        nap = SHORTEST_NAP
+        nap, settled = SHORTEST_NAP, time.monotonic() + SETTLED_SECONDS
         while family.root and self._status is None and (self._has_launcher or not family.root.ended):
             fullness = self._collector.step(self._accept)
-            nap = min(max(nap * min(2.0, WANTED_FULLNESS / max(fullness, 1e-6)), SHORTEST_NAP), LONGEST_NAP)
+            longest = LONGEST_NAP if time.monotonic() < settled else LONGEST_SETTLED_NAP
+            nap = min(max(nap * min(2.0, WANTED_FULLNESS / max(fullness, 1e-6)), SHORTEST_NAP), longest)
             self._complain()
             self._watch_newcomers()
             self._wait(0 if fullness > 0.5 else nap)
