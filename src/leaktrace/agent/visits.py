@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 CALM_SHARE = 0.125  # of the census's budget, while nothing is seen to grow
 LEAST_BUSY = 0.25  # a process that mostly waits has this much of the budget
-BRIEF_SECONDS = 0.0005  # of each turn, which are counted as they are even then
+BRIEF_SECONDS = 0.0005  # of a census, or of any turn while something grows, count as they are even then
 NEW_HIGH_BYTES = 1 << 20
 
 
@@ -57,7 +57,8 @@ class Task:
             busy = min(max((cpu - self._last_cpu) / max(now - self._last, 1e-6), LEAST_BUSY), 1.0)
             self._last, self._last_cpu = now, cpu
             cost = thread_time() - before
-            cost += max(cost - BRIEF_SECONDS, 0.0) * (1 / busy - 1)
+            brief = BRIEF_SECONDS if self._rests or now < _alert_until else 0.0
+            cost += max(cost - brief, 0.0) * (1 / busy - 1)
             self._usual_cost, self._last_cost = min(cost, self._last_cost), cost
             # Time that was not used may be saved up, but not for ever.
             self._paid_until = max(self._paid_until, self._last - self._longest) + cost / self._share

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Gather = Callable[[int], tuple[int, dict[str, object]]]
 
 MOST_KNOWN = 1000
+FEWEST_TO_ALERT = 4
 
 
 class Grower:
@@ -42,7 +43,7 @@ def observe(name: Name, type_name: str, counts: str, items: int, gather: Gather,
         if len(_known) >= MOST_KNOWN:
             del _known[min(_known, key=lambda key: _known[key].rises)]
         _known[name, counts] = Grower(items)
-        visits.alert()
+        _alert(counts, items)
         return
     grower.emptied |= items < grower.items / 2
     if (items <= grower.items and not beyond) or not grower.allowance.take():
@@ -61,6 +62,12 @@ def observe(name: Name, type_name: str, counts: str, items: int, gather: Gather,
         }
         facts.send("holder", {**fields, "gained": items - grower.items, "seconds": now - grower.time, **evidence})
         grower.examined = 0
-        visits.alert()
+        _alert(counts, items)
     grower.items, grower.time = items, now
     grower.rises += 1
+
+
+def _alert(counts: str, items: int) -> None:
+    """A layer's `x` and a wrapper's `args` are larger at every other look. An array that grows shows in the heap."""
+    if counts != "elements" and items >= FEWEST_TO_ALERT:
+        visits.alert()
