@@ -179,6 +179,23 @@ def test_a_finding_names_its_rank_if_it_has_one(job, leaking, rank):
     assert (finding.rank, finding.role, finding.growth) == (rank, "main", 8 * MIB * len(leaking))
 
 
+def test_a_leaking_rank_may_finish_and_free_before_the_leader_does(job):
+    ranks = [job.process(job.main, ["python", "train.py"], environment={"RANK": str(number)}) for number in (0, 1)]
+    for epoch in range(12):
+        leader, other = (job.start_pass(TRAIN, rank) for rank in ranks)
+        job.snapshot(job.time + 1)
+        job.add("heap", job.line(9), 8 * MIB, process=ranks[1])
+        job.snapshot(job.time + 8)
+        job.end_pass(other)
+        if epoch == 11:
+            job.release(ranks[1], "heap", job.line(9))
+        job.snapshot(job.time + 0.1)
+        job.time += 0.1
+        job.end_pass(leader)
+    (finding,) = job.diagnose().findings
+    assert (finding.rank, finding.growth) == (1, 8 * MIB)
+
+
 @pytest.mark.parametrize("level", ["live", "reserved"])
 def test_a_device_leaks_against_its_own_capacity(job, level):
     job.fact("limit", limit="npu:0", value=GIB)

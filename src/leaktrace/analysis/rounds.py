@@ -77,13 +77,22 @@ def plan_rounds(recording: Recording, schedule: Schedule, sums: Sums) -> Plan:
     course = None if schedule.leader is None else schedule.courses[schedule.leader]
     end = _end_of_work(recording)
     if course is not None and end - course.end <= max(course.end - course.starts[0], _SHORTEST_WITH_EPOCHS):
-        by_epoch = _by_epoch(course, times, usable, held)
+        by_epoch = _by_epoch(_until_a_rank_ends(course, schedule), times, usable, held)
         if len(by_epoch) >= FEWEST_ROUNDS:
             return by_epoch
     start = _end_of_imports(recording) if course is None else float(course.starts[0])
     end = _before_release(times, held[0], start, end)
     plan = _by_time(start, end, times, usable, held)
     return replace(plan, shortfall=_shortfall(plan, end - start, schedule))
+
+
+def _until_a_rank_ends(leader: Course, schedule: Schedule) -> Course:
+    """A rank that finishes ahead of the leader frees what it kept, which is no floor."""
+    late = leader.starts[-max(len(leader.starts) // 4, 1)]
+    peers = [one for one in schedule.courses.values() if len(one.numbers) and one.numbers[-1] == leader.numbers[-1]]
+    end = min((one.end for one in peers if one.end > late), default=leader.end)
+    begun = leader.starts <= end
+    return replace(leader, numbers=leader.numbers[begun], starts=leader.starts[begun], end=end)
 
 
 def _by_epoch(course: Course, times: np.ndarray, usable: np.ndarray, held: np.ndarray) -> Plan:
