@@ -65,7 +65,8 @@ class Segments:
         if segment is None:
             if links and not name:
                 return None
-            creator = (size and self._dropped.pop(identity, None)) or (process.number, stack)
+            earlier = self._dropped.pop(identity, None)
+            creator = earlier if earlier and size else (process.number, stack)
             self._all[identity] = segment = Segment(identity, creator, size == 0)
         if name and links:
             self.unlink(name, unless=segment)
