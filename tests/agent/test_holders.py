@@ -52,7 +52,8 @@ def test_tensors_and_graphs(record, framework_python, programs, name):
     _, recording = record(framework_python[name], program, name.split()[-1], *ways)
     found = {}
     for number in range(1, len(ways)):
-        found.update(holders_by_line(recording, program, 8 * number, 8 * number + 7))
+        # A line's own stretch comes first: a dropped loader may still receive a batch in the next.
+        found = {**holders_by_line(recording, program, 8 * number, 8 * number + 7), **found}
     paths = {answer: holder.path if holder else "nothing" for answer, holder in found.items()}
     assert paths == {
         answer: answer for answer in ("outputs", "copies", "joined", "previews", "total", "history", "nothing")

@@ -58,9 +58,11 @@ class Survey:
     def failure_behind_bus_error(self, process: Process) -> dict[str, Any] | None:
         """A write to a page that /dev/shm cannot supply is no call, so no hook sees it fail. Nor does /dev/shm look
         full afterwards, since segments with no name die with the process: add those back, at their full sizes."""
-        if process.ended or process.status != -signal.SIGBUS:
+        if process.ended or process.status not in (None, -signal.SIGBUS):
             return None
         self._segments.check_held(process, self._probe.shm_folder())
+        if process.status is None:  # it was reaped before it could be read, and its parent has yet to tell
+            return None
         limit = self._probe.machine_limit("dev-shm")
         mapped = {m.segment: m.stack for m in process.mappings.shared() if m.segment and m.segment.identity[0]}
         unfilled = [segment for segment in mapped if segment.allocated < segment.size]
