@@ -53,7 +53,8 @@ def test_tensors_and_graphs(record, framework_python, programs, name):
     found = {}
     for number in range(1, len(ways)):
         # A line's own stretch comes first: a dropped loader may still receive a batch in the next.
-        found = {**holders_by_line(recording, program, 8 * number, 8 * number + 7), **found}
+        for answer, holder in holders_by_line(recording, program, 8 * number, 8 * number + 7).items():
+            found.setdefault(answer, holder)
     paths = {answer: holder.path if holder else "nothing" for answer, holder in found.items()}
     assert paths == {
         answer: answer for answer in ("outputs", "copies", "joined", "previews", "total", "history", "nothing")
