@@ -17,6 +17,11 @@
 #define LT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LT_COUNT(array) (sizeof(array) / sizeof *(array))
 
+/* An exported hook that must leave no frame of its own. */
+#define LT_DEFINE_IN_ASSEMBLY(name, instructions)                                                                      \
+    __asm__(".pushsection .text\n.globl " #name "\n.type " #name ", %function\n.p2align 4\n" #name                     \
+            ":\n.cfi_startproc\n" instructions ".cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
+
 typedef struct {
     size_t countdown; /* heap bytes until the next sample */
     uint64_t random;

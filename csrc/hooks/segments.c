@@ -21,7 +21,7 @@
 
 static uint64_t folder_device;
 
-/* A loader opens a segment and maps it at once, for each tensor. Asking the kernel again was 1% of its time. */
+/* A loader opens a segment and maps it at once, for each tensor. This saves the second fstat. */
 static LT_THREAD_LOCAL struct {
     uint64_t until; /* 0 if there is none */
     lt_segment segment;

@@ -35,11 +35,4 @@ __attribute__((used)) LT_HIDDEN void *lt_before_vfork(void) {
     "    br x16\n"
 #endif
 
-__asm__("    .pushsection .text\n"
-        "    .globl vfork\n"
-        "    .type vfork, %function\n"
-        "    .p2align 4\n"
-        "vfork:\n"
-        "    .cfi_startproc\n" BODY "    .cfi_endproc\n"
-        "    .size vfork, . - vfork\n"
-        "    .popsection\n");
+LT_DEFINE_IN_ASSEMBLY(vfork, BODY);

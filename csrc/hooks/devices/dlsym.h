@@ -8,11 +8,6 @@
 
 #include "core/shim.h"
 
-#define LT_DEFINE_DLSYM(instructions)                                                                                  \
-    __asm__(                                                                                                           \
-        ".pushsection .text\n.globl dlsym\n.type dlsym, %function\n.p2align 4\ndlsym:\n.cfi_startproc\n" instructions  \
-        ".cfi_endproc\n.size dlsym, . - dlsym\n.popsection")
-
 /* Returned in two registers: `answer` is the result unless `pass_to` is a function to jump to. */
 typedef struct {
     void *answer;

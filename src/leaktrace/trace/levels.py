@@ -100,12 +100,6 @@ def total_by_time(
     return pd.Series(np.cumsum(values)[is_last], pd.Index(times[is_last], name="time"), name=column)
 
 
-def host_memory(recording: Recording) -> pd.Series:
-    """The job's host memory by time: resident as the kernel saw it, shared pages once, or else as the hooks saw it."""
-    resident = total_by_time(recording, recording.accounts_of(["anonymous", "shared"]))
-    return resident if resident.any() else total_by_time(recording, host_accounts(recording))
-
-
 def _gone_by(recording: Recording, until: np.ndarray) -> np.ndarray:
     """Processes whose rows have returned to 0. In a long run they own most rows, which need not be summed."""
     gone = np.zeros(len(until), bool)

@@ -28,14 +28,17 @@ class Journal:
     @property
     def seconds(self) -> float:
         """How far the rings have been read, from the job's start. A fact gets just the time of its snapshot."""
-        return max(self._latest, (self.ledger.time - self._started) // 1000) / 1e6
+        return max(self._latest, self._microseconds(self.ledger.time)) / 1e6
 
     def seconds_at(self, clock: int) -> float:
-        return (clock - self._started) // 1000 / 1e6
+        return self._microseconds(clock) / 1e6
+
+    def _microseconds(self, clock: int) -> int:
+        return (clock - self._started) // 1000
 
     def next_moment(self, clock: int | None = None) -> int:
         """Microseconds from the start to `clock`, or to now, and later than any that this has returned."""
-        self._latest = max(self._latest + TICK, ((clock or self.ledger.time) - self._started) // 1000)
+        self._latest = max(self._latest + TICK, self._microseconds(clock or self.ledger.time))
         return self._latest
 
     def fact(self, kind: str, /, **fields: Any) -> None:
