@@ -14,6 +14,14 @@ NO_LEAK = "no leak"
 TOO_SHORT = "too short"
 
 VARIABLE, GARBAGE, NATIVE = "variable", "garbage", "native"  # the kinds of holder
+USES = PARAMETERS, GRADIENTS, OPTIMIZER, ACTIVATIONS, BATCHES, OTHER = (
+    "parameters",
+    "gradients",
+    "optimizer",
+    "activations",
+    "batches",
+    "other",
+)
 _MANY_THREADS = 8
 
 ByUnit = tuple[tuple[str, float], ...]  # a figure for each known unit: `second`, `epoch`, `step`, `evaluation`...
@@ -233,6 +241,38 @@ class Level:
 
 
 @dataclass(frozen=True)
+class PeakSite:
+    """What one site held at a peak, above what it usually holds."""
+
+    resource: str
+    site: Site
+    bytes: int
+    via: Via | None = None
+    holder: Holder | None = None
+    role: str | None = None  # of the processes that held most of it
+    processes: int = 1
+    use: str = OTHER
+
+
+@dataclass(frozen=True)
+class Peak(Level):
+    """The most of a resource that the job held. Memory's is explained; that of a count is only a level."""
+
+    baseline: float | None = None  # the usual level
+    epoch: int | None = None
+    step: int | None = None
+    phase: str | None = None
+    rank: int | None = None  # that held most of the rise
+    sites: tuple[PeakSite, ...] = ()  # the largest first
+    uses: ByUnit = ()  # bytes by each of `USES`; they add up to `amount`
+    advice: str | None = None
+    limit: Usage | None = None  # the nearest one, at that moment
+    snapshot: int | None = None
+    is_fatal: bool = False  # it ended the job
+    stands_out: bool = False  # a summary explains it: it is far above the baseline, near the limit, or fatal
+
+
+@dataclass(frozen=True)
 class GrowingSite:
     """A site whose floor rose between the end of warm-up and the last round, a leak or not."""
 
@@ -359,7 +399,7 @@ class Diagnosis:
     more_epochs: int | None
     reason: str | None  # with `too short`: a sentence on what is missing
     steady: tuple[Level, ...]  # resources with no finding, at their last floor
-    peaks: tuple[Level, ...]  # first `resident`, the job's host memory, then each resource in use
+    peaks: tuple[Peak, ...]  # first `resident`, the job's host memory, then each resource in use
     growing: tuple[GrowingSite, ...]  # at most ten, the largest first
     reconciliation: Reconciliation | None  # None with under two rounds, or without the kernel's figures
     ending: Ending

@@ -7,7 +7,7 @@ import numpy as np
 from leaktrace.analysis.leaks.candidates import judged_rows
 from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.leaks.site_floors import SiteFloors
-from leaktrace.analysis.results import Finding, GrowingSite, Level
+from leaktrace.analysis.results import Finding, GrowingSite, Level, Peak
 from leaktrace.analysis.usage.levels import knows_shares
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.analysis.via import via_at
@@ -32,7 +32,7 @@ def steady_levels(
     return tuple(Level(*key, float(floor), float(rounds.edges[-2])) for key, floor in floors.items() if floor > 0)
 
 
-def peak_levels(recording: Recording, totals: Totals) -> tuple[Level, ...]:
+def peak_levels(recording: Recording, totals: Totals) -> tuple[Peak, ...]:
     if not len(recording.snapshots):
         return ()
     resident = totals.of("anonymous") + totals.of("shared")
@@ -40,7 +40,7 @@ def peak_levels(recording: Recording, totals: Totals) -> tuple[Level, ...]:
     if knows_shares(recording):
         levels = {("resident", None): resident if resident.any() else totals.host(), **levels}
     times = recording.snapshots.time.to_numpy()
-    return tuple(Level(*key, float(own.max()), float(times[own.argmax()])) for key, own in levels.items())
+    return tuple(Peak(*key, float(own.max()), float(times[own.argmax()])) for key, own in levels.items())
 
 
 def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
