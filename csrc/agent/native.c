@@ -5,11 +5,11 @@
 
 #include "agent/frames.h"
 #include "agent/guard.h"
+#include "agent/interpreter_state.h"
 #include "core/notes.h"
 #include "core/ring.h"
 
 #define STABLE_ABI 3
-#define THREADS_INTERPRETER 16
 
 typedef struct {
     py_object head;
@@ -37,7 +37,7 @@ py_object *lt_native_label(py_object *module, py_object *unused) {
 
 py_object *lt_native_active(py_object *module, py_object *unused) {
     (void)module, (void)unused;
-    bool is_main = PY_FIELD(void *, py.PyThreadState_Get(), THREADS_INTERPRETER) == py.PyInterpreterState_Main();
+    bool is_main = lt_interpreter_of(py.PyThreadState_Get()) == py.PyInterpreterState_Main();
     return py.PyLong_FromUnsignedLongLong(lt_active() && is_main);
 }
 

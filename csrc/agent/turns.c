@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <time.h>
 
 #include "agent/agent.h"
 #include "agent/guard.h"
@@ -15,6 +14,7 @@
 #define NEVER UINT64_MAX
 #define CALM_SHARE 0.125 /* of the budget of a task that rests, while nothing is seen to grow */
 #define LASTING_SECONDS 2
+#define CLOCK_EVERY 64
 #define LEAST_BUSY 0.25      /* a process that mostly waits has this much of the budget */
 #define BRIEF_SECONDS 0.0005 /* of a task that rests, or of any while something grows, count as they are even then */
 
@@ -68,7 +68,7 @@ static double most(double a, double b) {
     return a > b ? a : b;
 }
 
-static double read_clock(clockid_t clock) {
+double lt_read_clock(clockid_t clock) {
     struct timespec now = {0};
     clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
@@ -79,11 +79,19 @@ double lt_seconds(void) {
 }
 
 double lt_thread_seconds(void) {
-    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return lt_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 double lt_process_seconds(void) {
-    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    return lt_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+double lt_process_age(void) {
+    return lt_seconds() - process_start;
+}
+
+bool lt_is_late(size_t done, double deadline) {
+    return done % CLOCK_EVERY == 0 && lt_thread_seconds() > deadline;
 }
 
 void lt_turns_alert(void) {
@@ -160,7 +168,7 @@ bool lt_turns_are_taken(void) {
 }
 
 bool lt_has_lasted(void) {
-    return lt_seconds() - process_start > most(LASTING_SECONDS, process_start - job_start);
+    return lt_process_age() > most(LASTING_SECONDS, process_start - job_start);
 }
 
 void lt_turn_if_due(uint64_t now) {

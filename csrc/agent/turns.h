@@ -6,6 +6,8 @@
 #ifndef LT_AGENT_TURNS_H
 #define LT_AGENT_TURNS_H
 
+#include <time.h>
+
 #include "agent/python.h"
 
 void lt_turn_if_due(uint64_t now);
@@ -23,6 +25,11 @@ void lt_turns_alert(void);
 double lt_seconds(void);
 double lt_thread_seconds(void);
 double lt_process_seconds(void);
+double lt_process_age(void);
+double lt_read_clock(clockid_t clock); /* 0 if it cannot be read */
+
+/* Whether this thread's processor time is past the deadline, which is read for only one in so many items. */
+bool lt_is_late(size_t done, double deadline);
 
 /* batches.c: Paddle's threads keep an abandoned iterator alive, so only the return of its loop's function shows the end
  * of its pass. */

@@ -3,6 +3,7 @@
  * From 3.10 that cache files a name under its address, and holds it until another needs the entry. A name that is made
  * for one look-up, as by `getattr(x, f"layer{i}")` or PyObject_GetAttrString, comes from a pool at a recent address and
  * so soon gives way. One that was sampled lies elsewhere and stays, each counting for a whole interval: up to a GiB. */
+#include "agent/interpreter_state.h"
 #include "agent/turns.h"
 #include "core/blocks.h"
 #include "core/filter.h"
@@ -11,7 +12,6 @@
 
 #define FIRST_VERSION 0x030a
 #define ENTRIES 4096
-#define FARTHEST (1 << 20) /* bytes into the interpreter's state, which has under 400 kB in every known version */
 
 typedef struct {
     unsigned version; /* of the type; 0 in an unused entry */
@@ -34,17 +34,16 @@ static bool is_cache(const entry *first) {
     return true;
 }
 
-static const entry *cache_with(const py_object *name) {
-    uintptr_t state = (uintptr_t)py.PyInterpreterState_Main();
-    for (uintptr_t at = state; at < state + FARTHEST && lt_readable(at, sizeof(entry)); at += sizeof(void *)) {
-        const entry *one = (const entry *)at;
-        if (one->name == name && one->version && is_cache(one - index_of(one->version, name)))
-            return one - index_of(one->version, name);
-    }
-    return NULL;
+static const entry *first_beside(uintptr_t at) {
+    const entry *one = (const entry *)at;
+    return one - index_of(one->version, one->name);
 }
 
-/* Its offset differs from one build to the next, so it is found by a name that has just been looked up. */
+static bool is_entry_of(uintptr_t at, const py_object *name) {
+    const entry *one = (const entry *)at;
+    return one->name == name && one->version && is_cache(first_beside(at));
+}
+
 void lt_type_cache_begin(void) {
     static bool tried; /* a forked child has the same one */
     if (tried || lt_python_version() < FIRST_VERSION)
@@ -59,7 +58,8 @@ void lt_type_cache_begin(void) {
         py.Py_DecRef(py.PyObject_GetAttr(py.none, name));
         py.PyErr_Clear();
     }
-    cache = cache_with(name);
+    uintptr_t at = lt_find_in_interpreter(sizeof(entry), is_entry_of, name);
+    cache = at ? first_beside(at) : NULL;
     py.Py_DecRef(name);
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "agent/interpreter_state.h"
 #include "agent/turns.h"
 #include "stacks/interpreter.h"
 #include "stacks/layout.h"
@@ -11,7 +12,6 @@
  * would ask about. */
 #define WATCHED_SECONDS 0.25
 #define MOST_BUSY 0.02
-#define THREADS_INTERPRETER 16
 
 static void *(*current_thread)(void); /* the one that holds the GIL; from 3.12, only if it is this one */
 static int (*add_pending_call)(void *interpreter, int (*call)(void *), void *argument, int main_thread_only);
@@ -21,13 +21,23 @@ static clockid_t main_clock;
 static double watched_since, main_seconds;
 static bool main_waits, queued;
 
-void lt_waiting_begin(void) {
+/* Once: in a forked child, the loader's lock may belong to a thread that is gone. */
+static void look_up_functions(void) {
+    static bool tried;
+    if (tried)
+        return;
+    tried = true;
     unsigned version = lt_python_version();
-    current_thread = lt_python_symbol(version >= 0x030d ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet");
     add_pending_call = version >= 0x030c ? lt_python_symbol("_PyEval_AddPendingCall") : NULL;
     /* A debug build asserts that no profiler appears in the middle of certain instructions. */
-    bool has_way = add_pending_call || (lt_python.layout.thread_profiler && !lt_python_symbol("_Py_RefTotal"));
-    if (!has_way || pthread_getcpuclockid(pthread_self(), &main_clock) != 0)
+    if (add_pending_call || (lt_python.layout.thread_profiler && !lt_python_symbol("_Py_RefTotal")))
+        current_thread =
+            lt_python_symbol(version >= 0x030d ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet");
+}
+
+void lt_waiting_begin(void) {
+    look_up_functions();
+    if (pthread_getcpuclockid(pthread_self(), &main_clock) != 0)
         current_thread = NULL;
     watched_since = 0;
     main_waits = queued = false;
@@ -35,11 +45,10 @@ void lt_waiting_begin(void) {
 
 static bool does_main_wait(void) {
     double now = lt_seconds();
-    struct timespec used;
-    if (now < watched_since + WATCHED_SECONDS || clock_gettime(main_clock, &used) != 0)
+    if (now < watched_since + WATCHED_SECONDS)
         return main_waits;
-    double seconds = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-    main_waits = watched_since && seconds - main_seconds < MOST_BUSY * (now - watched_since);
+    double seconds = lt_read_clock(main_clock);
+    main_waits = seconds && watched_since && seconds - main_seconds < MOST_BUSY * (now - watched_since);
     watched_since = now;
     main_seconds = seconds;
     return main_waits;
@@ -78,7 +87,7 @@ void lt_ask_this_thread_for_turn(void) {
     void *thread = current_thread ? lt_python_thread() : NULL;
     if (!thread || thread != current_thread())
         return;
-    void *interpreter = PY_FIELD(void *, thread, THREADS_INTERPRETER);
+    void *interpreter = lt_interpreter_of(thread);
     if (queued || interpreter != py.PyInterpreterState_Main() || !does_main_wait())
         return;
     if (add_pending_call)

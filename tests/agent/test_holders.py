@@ -4,10 +4,7 @@ import json
 import re
 
 import pytest
-from support.searches import names_in_searches
-
-from leaktrace.analysis.leaks.holders import Growing, Holders
-from leaktrace.analysis.usage.levels import live_at, snapshot_of
+from support.searches import holder_between, line_with, names_in_searches
 
 ANSWER = re.compile(r"# (shm |descriptor |graph |thread |child )?kept by (.*)")
 RESOURCES = {"shm ": "shm", "descriptor ": "fd", "thread ": "thread", "child ": "process"}
@@ -16,13 +13,7 @@ RESOURCES = {"shm ": "shm", "descriptor ": "fd", "thread ": "thread", "child ": 
 def holder_at(recording, file, line, first, last, resource="heap"):
     """Of a line that grew between two epoch marks; False if it did not."""
     marks = [recording.facts_of("epoch")[number] for number in (first, last)]
-    start, end = (mark["time"] for mark in marks)
-    stacks = recording.stacks
-    here = stacks.index[stacks.file.fillna("").str.endswith(str(file)) & (stacks.line == line).fillna(False)]
-    before, after = (amounts(recording, mark, resource, here) for mark in marks)
-    rates = (after.sub(before, fill_value=0) / (end - start)).to_dict()
-    site = Growing(recording, resource, rates, {0: sum(rates.values())}, start, end)
-    return sum(rates.values()) > 0 and Holders(recording).find(site)
+    return holder_between(recording, file, line, marks, resource)
 
 
 def holders_by_line(recording, program, first, last):
@@ -32,12 +23,6 @@ def holders_by_line(recording, program, first, last):
         if match := ANSWER.search(text):
             found[match[2]] = holder_at(recording, program, number, first, last, RESOURCES.get(match[1], "heap"))
     return {answer: holder for answer, holder in found.items() if holder is not False}
-
-
-def amounts(recording, mark, resource, stacks):
-    rows = live_at(recording, snapshot_of(recording, mark), recording.accounts_of(resource))
-    rows = rows[(rows.process == 0) & rows["stack"].isin(stacks)]
-    return rows.groupby("stack")["bytes" if resource in ("heap", "shm") else "count"].sum()
 
 
 def test_every_kind_of_container(any_python, record, programs):
@@ -109,15 +94,17 @@ def test_tensors_and_graphs(record, framework_python, programs, name):
     assert emptied < 3 << 20
 
 
-def test_a_search_leaves_the_job_alone(any_python, record):
+def test_a_search_leaves_the_job_alone(any_python, record, programs):
     result, recording = record(any_python, "undisturbed.py")
     assert (result.stdout, result.stderr) == ("freed True\ntouched []\n", "")
-    assert "nest" in names_in_searches(recording)
+    program = programs / "undisturbed.py"
+    assert holder_at(recording, program, line_with(program, "nest.values()"), 0, 5).path == "nest[...]"
 
 
-def test_a_search_while_a_function_returns(any_python, record):
-    _, recording = record(any_python, "returning.py")
-    assert "kept" in names_in_searches(recording)
+def test_a_search_while_a_function_returns(any_python, record, programs):
+    program = programs / "returning.py"
+    _, recording = record(any_python, program)
+    assert holder_at(recording, program, line_with(program, "kept.append"), 0, 5).path == "kept"
 
 
 def test_a_search_through_odd_objects(any_python, record):

@@ -10,10 +10,9 @@
 #define TEXT_BYTES (2u << 20)
 #define DEEPEST 40
 #define LONGEST_KEY 40
-#define FEW_ITEMS 8     /* in a container of these, each has a branch of its own */
-#define FEW_NAMES 64    /* and so in a dictionary whose keys are names */
-#define FEW_FIELDS 16   /* or in one that is itself one of many */
-#define CLOCK_EVERY 256 /* steps */
+#define FEW_ITEMS 8   /* in a container of these, each has a branch of its own */
+#define FEW_NAMES 64  /* and so in a dictionary whose keys are names */
+#define FEW_FIELDS 16 /* or in one that is itself one of many */
 
 static struct {
     size_t count, text_length, library_count;
@@ -214,7 +213,7 @@ bool lt_branches_begin(lt_walked *walked, double deadline, lt_tree *result) {
     for (lt_step *step = walked->steps; step < walked->steps + walked->step_count; step++) {
         if (!step->leads_to_find)
             continue;
-        late = late || (++done % CLOCK_EVERY == 0 && lt_thread_seconds() > deadline);
+        late = late || lt_is_late(++done, deadline);
         const lt_step *parent = lt_is_root(step->edge) ? NULL : &walked->steps[step->parent];
         unsigned factor =
             parent && !step->is_shared ? parent->factor * (lt_is_item(step->edge) ? parent->spread : 1u) : 1;

@@ -1,13 +1,13 @@
-/* The table lies in the module's state or, from 3.10, in the interpreter's, at an offset that differs from one build to
- * the next. So it is found by the handler that the agent has just registered. */
+/* The table lies in the module's state or, from 3.10, in the interpreter's. It is found by the handler that the agent
+ * has just registered. */
 #include "agent/holders/exit_handlers.h"
 
+#include "agent/interpreter_state.h"
 #include "agent/native.h"
 #include "stacks/interpreter.h"
 #include "stacks/layout.h"
 #include "stacks/memory.h"
 
-#define FARTHEST (1 << 20) /* bytes into the interpreter's state */
 #define FIRST_ROOM 32
 
 typedef struct {
@@ -47,14 +47,11 @@ py_object *lt_native_find_exit_handlers(py_object *module, py_object *arguments)
     if (lt_python_version() < 0x030a) {
         uintptr_t state = (uintptr_t)py.PyModule_GetState(atexit);
         handlers = state && is_table(state, newest) ? (const table *)state : NULL;
-        return PY_NONE;
+    } else if (lt_python_version() < 0x030e) {
+        handlers = (const table *)lt_find_in_interpreter(sizeof(table), is_table, newest);
+    } else {
+        list = (py_object *const *)lt_find_in_interpreter(sizeof *list, is_list, newest);
     }
-    uintptr_t state = (uintptr_t)py.PyInterpreterState_Main();
-    for (uintptr_t at = state; at < state + FARTHEST && !handlers && !list && lt_readable(at, sizeof(table)); at += 8)
-        if (lt_python_version() < 0x030e && is_table(at, newest))
-            handlers = (const table *)at;
-        else if (lt_python_version() >= 0x030e && is_list(at, newest))
-            list = (py_object *const *)at;
     return PY_NONE;
 }
 

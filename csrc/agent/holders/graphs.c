@@ -5,8 +5,6 @@
 #include "agent/holders/tensors.h"
 #include "agent/turns.h"
 
-#define CLOCK_EVERY 64 /* nodes */
-
 /* A node has one object for as long as that is referred to, so each is kept until the end. */
 typedef struct {
     py_object *object;
@@ -35,16 +33,12 @@ static void add(graph *all, node new) {
     all->nodes[all->count++] = new;
 }
 
-static bool is_late(size_t done, double deadline) {
-    return done % CLOCK_EVERY == 0 && lt_thread_seconds() > deadline;
-}
-
 static bool add_heads(graph *all, lt_walked *walked, double deadline) {
     for (size_t number = 0, count = walked->find_count, asked = 0; number < count; number++) {
         const lt_find *find = &walked->finds[number];
         if (find->kind != LT_FOUND_TENSOR)
             continue;
-        if (is_late(++asked, deadline))
+        if (lt_is_late(++asked, deadline))
             return false;
         py_object *head = lt_tensor_node((py_object *)find->value);
         add(all, (node){head, (uint32_t)number, (uint32_t)all->count});
@@ -57,7 +51,7 @@ static bool add_heads(graph *all, lt_walked *walked, double deadline) {
 
 static bool add_inputs(graph *all, const lt_walked *walked, double deadline) {
     for (size_t next = 0; next < all->count; next++) {
-        if (all->count == all->most || is_late(next + 1, deadline))
+        if (all->count == all->most || lt_is_late(next + 1, deadline))
             return false;
         node at = all->nodes[next];
         py_object *inputs = lt_node_inputs((py_object *)walked->finds[at.tensor].value, at.object);

@@ -42,7 +42,6 @@ typedef struct {
 
 static table *known;
 static level handles;
-static double began;
 static bool has_news, counts_at_once;
 
 /* 1 - exp(-x), as (1 - x/n)^n for a large n. The shim does not link libm. */
@@ -173,7 +172,7 @@ static void look(bool at_once) {
     importing |= was_importing;
     was_importing = false;
     counts_at_once = at_once;
-    float age = (float)(lt_seconds() - began), news = 0;
+    float age = (float)lt_process_age(), news = 0;
     if (known->count > MOST_STACKS * 3 / 4)
         forget_empty_stacks();
     for (stack *one = known->stacks; one < known->stacks + known->count; one++)
@@ -196,7 +195,6 @@ void lt_growth_begin(void) {
     known = NULL;
     handles = (level){0};
     has_news = false;
-    began = lt_seconds();
 }
 
 void lt_growth_look(void) {
@@ -220,7 +218,7 @@ static float growth_since(const level *level, double time) {
 }
 
 bool lt_growth_is_recent(void) {
-    double middle = (lt_seconds() - began) / 2, bytes = 0;
+    double middle = lt_process_age() / 2, bytes = 0;
     for (size_t i = 0; known && i < known->count; i++)
         bytes += growth_since(&known->stacks[i].level, middle);
     return bytes >= NEWS_BYTES || (lt_handles_grow() && growth_since(&handles, middle) >= NEWS_HANDLES);

@@ -36,7 +36,7 @@ typedef struct {
 } lt_object_layout;
 
 /* What an instance of a class of the standard library stands for. */
-typedef enum { LT_NO_HANDLE, LT_THREAD_HANDLE, LT_CHILD_HANDLE, LT_DESCRIPTOR_HANDLE, LT_BOUND_HANDLE } lt_handle_kind;
+typedef enum { LT_THREAD_HANDLE, LT_CHILD_HANDLE, LT_DESCRIPTOR_HANDLE, LT_BOUND_HANDLE } lt_handle_kind;
 
 typedef struct {
     const char *module, *name, *attribute; /* the attribute has the number */

@@ -121,7 +121,7 @@ static void send_blocks(const char *list, size_t branch, const lt_sought_stack *
 static void send_held(const lt_walked *walked, size_t branch) {
     size_t count;
     const lt_sought_stack *stacks = lt_sought_stacks(&count);
-    EACH_FIND(find, branch, LT_FOUND_BLOCK) {
+    EACH_FIND (find, branch, LT_FOUND_BLOCK) {
         const lt_sought_block *block = (const lt_sought_block *)find->value;
         out->bytes[block->stack] += block->bytes * walked->steps[find->step].factor;
         out->counts[block->stack]++;
@@ -137,12 +137,12 @@ static void send_handles(const lt_walked *walked, size_t branch, lt_find_kind ki
     lt_text *row = new_row();
     size_t count = 0, sent = 0;
     lt_text_add(row, "{\"branch\":%zu,\"of\":\"%s\",\"numbers\":[", branch, of);
-    EACH_FIND(find, branch, kind)
-    count += walked->steps[find->step].factor;
+    EACH_FIND (find, branch, kind)
+        count += walked->steps[find->step].factor;
     size_t every = count / MOST_NUMBERS + 1, seen = 0;
-    EACH_FIND(find, branch, kind)
-    if (seen++ % every == 0)
-        lt_text_add(row, "%s%zu", sent++ ? "," : "", (size_t)find->value);
+    EACH_FIND (find, branch, kind)
+        if (seen++ % every == 0)
+            lt_text_add(row, "%s%zu", sent++ ? "," : "", (size_t)find->value);
     lt_text_add(row, "],\"count\":%zu", count);
     if (count)
         send_row("handles");
@@ -158,14 +158,14 @@ static void send_count(size_t branch, const char *of, size_t count, const char *
 
 static void send_unseen(const lt_walked *walked, const lt_tree *tree, size_t branch) {
     size_t tensors = 0, views = 0, nodes = 0, foreign[LT_MOST_LIBRARIES] = {0};
-    EACH_FIND(find, branch, LT_FOUND_TENSOR)
-    tensors += walked->steps[find->step].factor;
-    EACH_FIND(find, branch, LT_FOUND_VIEW)
-    views += walked->steps[find->step].factor;
-    EACH_FIND(find, branch, LT_FOUND_GRAPH)
-    nodes += walked->steps[find->step].factor * find->value;
-    EACH_FIND(find, branch, LT_FOUND_FOREIGN)
-    foreign[find->value] += walked->steps[find->step].factor;
+    EACH_FIND (find, branch, LT_FOUND_TENSOR)
+        tensors += walked->steps[find->step].factor;
+    EACH_FIND (find, branch, LT_FOUND_VIEW)
+        views += walked->steps[find->step].factor;
+    EACH_FIND (find, branch, LT_FOUND_GRAPH)
+        nodes += walked->steps[find->step].factor * find->value;
+    EACH_FIND (find, branch, LT_FOUND_FOREIGN)
+        foreign[find->value] += walked->steps[find->step].factor;
     send_count(branch, "tensors", tensors, NULL);
     send_count(branch, "views", views, NULL);
     send_count(branch, "nodes", nodes, NULL);

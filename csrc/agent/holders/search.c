@@ -15,7 +15,6 @@
 
 #define WORTH_GOING_FAR (2 << 20) /* unexplained bytes; half as many for a last search */
 #define SMALL_VIEW 4              /* times smaller than its storage */
-#define CLOCK_EVERY 64            /* tensors */
 
 /* The parts of a search end at these shares of its time. */
 #define VARIABLES_END 0.25
@@ -87,7 +86,7 @@ static bool ask_for_data(lt_walked *walked, double deadline) {
         const lt_find *find = &walked->finds[number];
         if (find->kind != LT_FOUND_TENSOR)
             continue;
-        if (++asked % CLOCK_EVERY == 0 && lt_thread_seconds() > deadline)
+        if (lt_is_late(++asked, deadline))
             return false;
         ask_for_data_of(find);
     }

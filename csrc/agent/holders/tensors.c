@@ -27,6 +27,12 @@ static size_t framework_count;
 static py_object *enter_name, *exit_name;
 static bool gc_was_enabled;
 
+/* Within one search, which keeps its tensors and so their types alive. */
+static struct {
+    const py_type *type;
+    const framework *framework;
+} last_asked;
+
 py_object *lt_native_add_tensors(py_object *module, py_object *adapter) {
     (void)module;
     framework new = {0};
@@ -95,6 +101,7 @@ static size_t ask_size(py_object *accessor, py_object *tensor) {
 }
 
 void lt_tensors_begin(void) {
+    last_asked.type = NULL;
     if ((gc_was_enabled = is_true(frameworks->gc_is_enabled, NULL)))
         py.Py_DecRef(ask(frameworks->gc_disable, NULL));
     for (framework *one = frameworks; one < frameworks + framework_count; one++) {
@@ -139,10 +146,14 @@ static bool is_asked_by(const framework *one, const py_type *type) {
 }
 
 static const framework *framework_of(py_object *tensor) {
-    for (const framework *one = frameworks; one < frameworks + framework_count; one++)
-        if (is_asked_by(one, tensor->type))
-            return one;
-    return NULL;
+    if (tensor->type != last_asked.type) {
+        const framework *one = frameworks;
+        while (one < frameworks + framework_count && !is_asked_by(one, tensor->type))
+            one++;
+        last_asked.type = tensor->type;
+        last_asked.framework = one < frameworks + framework_count ? one : NULL;
+    }
+    return last_asked.framework;
 }
 
 static const framework *framework_with_data_of(py_object *tensor) {

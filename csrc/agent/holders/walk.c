@@ -30,7 +30,7 @@ static struct {
     lt_walk_limits limits;
     size_t entered, references, next_clock, left_count, find_room;
     double deadline;
-    bool late, missed, thorough, widening, seeks_handles;
+    bool late, missed, thorough, widening;
     leftover *left;
 } walk;
 
@@ -213,7 +213,7 @@ static void note_holdings(uint32_t step, py_object *object, const lt_traits *tra
     /* A tensor that only native code refers to may be half destroyed, by a thread that waits for the GIL. */
     if (layout->kind == LT_TENSOR && walk.walked.steps[walk.walked.steps[step].parent].edge != LT_NATIVE_ROOT)
         lt_walk_add_find(step, LT_FOUND_TENSOR, (uintptr_t)object);
-    if (walk.seeks_handles)
+    if (lt_handles_grow())
         note_handle(step, object, traits);
 }
 
@@ -349,7 +349,6 @@ void lt_walk_until(double deadline) {
 
 lt_walked *lt_walk_begin(lt_walk_limits limits) {
     walk = (__typeof__(walk)){.limits = limits, .find_room = 2 * limits.finds + (1u << 15)};
-    walk.seeks_handles = lt_handles_grow();
     if (!lt_marks_begin())
         return NULL;
     if (!(walk.walked.steps = lt_pages(scratch_bytes()))) {

@@ -177,7 +177,7 @@ _RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
         "pyplot keeps every figure until it is closed. Call plt.close(fig) after saving it.",
     ),
     (
-        lambda e: e.framework.compiling_files and e.runs_through(e.framework.compiling_files),
+        lambda e: e.framework.compiling_code and e.runs_through(e.framework.compiling_code),
         "{framework.compiling_advice}",
     ),
     (

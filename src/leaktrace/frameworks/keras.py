@@ -12,7 +12,7 @@ KERAS = Framework(
 TENSORFLOW = Framework(
     packages=("tensorflow",),
     operator_files=r"/tensorflow/python/(ops/|framework/(?!func_graph)|util/|eager/(execute|context)\.py)",
-    compiling_files=r"/tensorflow/python/framework/func_graph\.py",
+    compiling_code=r"/tensorflow/python/framework/func_graph\.py",
     compiling_advice=(
         "TensorFlow traces and keeps a graph for each new model, function or input shape. Reuse one, or call "
         "keras.backend.clear_session() between models."

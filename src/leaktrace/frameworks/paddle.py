@@ -13,7 +13,7 @@ PADDLE = Framework(
     core_libraries=r"^libpaddle",
     parameter_types=("EagerParamBase", "ParamBase"),
     attribute_tables=("_sub_layers", "_buffers", "_parameters"),
-    compiling_files=r"Interpreter(Core)?::(Build|Convert|PreAnalysis)|/executor\.py \w*program_and_executor",
+    compiling_code=r"Interpreter(Core)?::(Build|Convert|PreAnalysis)|/executor\.py \w*program_and_executor",
     compiling_advice=(
         "The executor keeps a compiled copy of each version of a program. An operator that is called in the loop, in "
         "fetch_list too, is added to the program: call it once, before the loop."

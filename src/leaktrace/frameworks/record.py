@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Framework:
-    """A field that ends in `_files`, `_functions` or `_libraries` is a regular expression for such names."""
+    """A field that ends in `_files`, `_functions`, `_libraries` or `_code` is a regular expression for such names."""
 
     packages: tuple[str, ...]  # as they are imported; the first is its name
     # Operators, layers and array constructors. They allocate what they are asked for, whoever asks.
@@ -29,7 +29,7 @@ class Framework:
     no_pinning: str = ""  # the loader's argument
     unfragment_pool: str = ""  # a sentence on the setting that keeps a device's pool from fragmenting
     raise_pool_limit: str = ""  # and one for a pool that reached a limit of the user's
-    compiling_files: str = ""  # they, or functions in a stack, trace or compile a function or a program
+    compiling_code: str = ""  # files or functions that trace or compile a function or a program
     compiling_advice: str = ""
     bound_onednn: str = ""  # what bounds the cache of oneDNN
 

@@ -2,6 +2,8 @@
 
 from driven import search
 
+import leaktrace
+
 
 class Session:
     def __del__(self):
@@ -18,6 +20,7 @@ def train():
     kept = []
     for _ in range(6):
         kept.append(bytes(4 << 20))
+        leaktrace.epoch()
         step()
 
 

@@ -58,25 +58,24 @@ class FindingWriter:
             elif not is_negligible(self._recording, draft.loads):
                 drafts.append(draft)
         for draft in drafts:
-            ahead = forecast(self._recording, self._rounds, draft.loads)
-            work_left = self._rounds.work_in(ahead.seconds) if ahead else ()
-            draft.finding = replace(draft.finding, forecast=ahead, work_left=work_left)
-            draft.finding = with_bound(draft.finding, self._rounds)
+            draft.finding = with_bound(self._with_forecast(draft.finding, draft.loads), self._rounds)
         return tuple(draft.finding for draft in sorted(drafts, key=_urgency))
 
     def write_unwritten(self, buffer: Unwritten) -> Finding:
         draft = self._of_excess(buffer.growth)
-        ahead = forecast(self._recording, self._rounds, [replace(load, resource="resident") for load in draft.loads])
-        seconds = buffer.left / draft.finding.growth * self._rounds.unit_seconds
-        bound = Bound(buffer.size, seconds, ahead is None or seconds < ahead.seconds, self._rounds.work_in(seconds))
+        finding = self._with_forecast(draft.finding, [replace(load, resource="resident") for load in draft.loads])
+        seconds = buffer.left / finding.growth * self._rounds.unit_seconds
+        fits = finding.forecast is None or seconds < finding.forecast.seconds
         return replace(
-            draft.finding,
+            finding,
             site=self._sites.site(buffer.row),
-            forecast=ahead,
-            work_left=self._rounds.work_in(ahead.seconds) if ahead else (),
-            bound=bound,
-            advice=None if bound.fits else "This buffer will not fit once it is written. Make it smaller.",
+            bound=Bound(buffer.size, seconds, fits, self._rounds.work_in(seconds)),
+            advice=None if fits else "This buffer will not fit once it is written. Make it smaller.",
         )
+
+    def _with_forecast(self, finding: Finding, loads: list[Load]) -> Finding:
+        ahead = forecast(self._recording, self._rounds, loads)
+        return replace(finding, forecast=ahead, work_left=self._rounds.work_in(ahead.seconds) if ahead else ())
 
     def _of_holders(self, group: Group) -> list[_Draft]:
         """Two mistakes are two findings, even where they share one line's blocks."""

@@ -66,7 +66,7 @@ class Work:
     def _after_compiling(self, start: float, end: float) -> float:
         """A loop's first turns compile its functions. That is set-up if most of the loop then goes without it."""
         frames = self._recording.frames
-        compiling = self._beneath(frames.file.fillna("").map(any_of("compiling_files").search).notna())
+        compiling = self._beneath(frames.file.fillna("").map(any_of("compiling_code").search).notna())
         times = self._rises.time[compiling[self._rises["stack"]]]
         edges = np.union1d(times[times.between(start, end)], [start, end])
         pauses = np.diff(self.clock.at(edges))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Growing:
     def rate(self) -> float:
         return sum(rate for rate in self.stacks.values() if rate > 0)
 
-    @property
+    @cached_property
     def kin(self) -> set[int]:
         """All stacks with the same line and via. Memory that they replace in turn is now at one, now at another."""
         own = [stack for stack, rate in self.stacks.items() if rate > 0]
@@ -43,13 +44,14 @@ class Growing:
 
     def share_in_operators(self, small_blocks: bool = False) -> float:
         """What a framework's operators allocate, a tensor or its graph may keep out of sight."""
-        stacks = self._of_small_blocks() if small_blocks else self.stacks
+        stacks = self._of_small_blocks if small_blocks else self.stacks
         return self._share_where(stacks, _is_operator)
 
     def share_in_libraries(self, test: Callable[[str], bool]) -> float:
         """`test` gets the path of each native library that the last call from Python runs through."""
         return self._share_where(self.stacks, lambda _, library: bool(library) and test(library))
 
+    @cached_property
     def _of_small_blocks(self) -> dict[int, float]:
         changes = self.recording.changes
         rows = changes[changes["stack"].isin(list(self.stacks)) & (changes["count"] > 0)]

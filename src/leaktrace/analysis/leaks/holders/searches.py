@@ -40,7 +40,8 @@ class Searches:
         own = {stack for stack, rate in site.stacks.items() if rate > 0}
         choices = [_Choice(site, own, one, self._trees_of(one)) for one in processes]
         yield from (choice.seen() for choice in choices)
-        yield from (_Choice(site, site.kin, one, self._trees_of(one)).seen() for one in processes)
+        if choices and site.kin != own:
+            yield from (_Choice(site, site.kin, one, self._trees_of(one)).seen() for one in processes)
         yield from (choice.unseen.holder() for choice in choices)
         yield from (choice.unheld() for choice in choices)
 

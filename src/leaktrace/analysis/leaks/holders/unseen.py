@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 from leaktrace.analysis.leaks.holders.describing import Chosen, describe
@@ -24,11 +24,11 @@ class Unseen:
 
     def holder(self) -> Holder | None:
         """The one place at which such objects became ever more."""
-        found = (self._holder_of(of, test) for of, test in self._hiding_places())
+        found = (self._holder_of(of, test) for of, test in self._hiding_places)
         return next(filter(None, found), None)
 
     def may_hide_it(self, tree: Tree) -> bool:
-        return any(tree.unseen(of, test)[TOP] >= _LEAST_RISE[of] for of, test in self._hiding_places())
+        return any(tree.unseen(of, test)[TOP] >= _LEAST_RISE[of] for of, test in self._hiding_places)
 
     @cached_property
     def _during(self) -> list[Tree]:
@@ -38,19 +38,23 @@ class Unseen:
         after = bisect.bisect(times, self._site.end)
         return self._trees[first : after if after < len(times) - 2 else None]
 
-    def _hiding_places(self) -> Iterator[tuple[str, Callable[[str], bool]]]:
+    @cached_property
+    def _hiding_places(self) -> list[tuple[str, Callable[[str], bool]]]:
         """The kinds of `unseen` that could keep what this site allocates."""
         site = self._site
+        places: list[tuple[str, Callable[[str], bool]]] = []
         if site.resource not in ("heap", "pinned", "device", "mmap", "fd"):
-            return
-        if site.resource != "fd" and site.share_in_operators() >= LEAST_SHARE:
-            yield "nodes", lambda library: True
+            return places
+        in_operators = site.resource != "fd" and site.share_in_operators() >= LEAST_SHARE
+        if in_operators:
+            places.append(("nodes", lambda library: True))
         libraries = {row.get("library") or "" for tree in self._trees for row in tree.fact["unseen"]}
         fitting = {one for one in libraries if one and site.share_in_libraries(_is_beside(one)) >= LEAST_SHARE}
         if fitting:
-            yield "objects", fitting.__contains__
-        if site.resource == "heap" and site.share_in_operators(small_blocks=True) >= LEAST_SHARE:
-            yield "tensors", lambda library: True
+            places.append(("objects", fitting.__contains__))
+        if in_operators and site.resource == "heap" and site.share_in_operators(small_blocks=True) >= LEAST_SHARE:
+            places.append(("tensors", lambda library: True))
+        return places
 
     def _holder_of(self, of: str, test: Callable[[str], bool]) -> Holder | None:
         counted = [(tree, counts) for tree in self._during if (counts := tree.unseen(of, test))[TOP]]
