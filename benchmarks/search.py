@@ -26,7 +26,7 @@ LONGEST_PAUSE = 0.1
 LONGEST_LAST = 2
 LARGEST_SHARE = 0.005
 LARGEST_ADDITION = 64 << 20
-SEARCH = ("look", "near", "far")
+SEARCH = ("look", "near", "far", "peak")
 
 
 def population() -> dict:

@@ -43,8 +43,8 @@ typedef struct {
 
 enum lt_kind {
     LT_START = 1, /* a 64-bit count of the command's words, the words, then rank variables; NUL after each */
-    LT_ALLOC,     /* lt_block */
-    LT_FREE,      /* lt_block */
+    LT_ALLOC,     /* lt_block_record */
+    LT_FREE,      /* lt_block_record */
     LT_RESEND,    /* lt_resend: forget every block, the live set follows */
     LT_RESENT,    /* lt_resend: the live set is complete again */
     LT_STACK,     /* lt_stack_definition */
@@ -76,7 +76,7 @@ enum lt_level { LT_LIVE, LT_RESERVED };
 #define LT_ACCOUNT_DEVICE_KIND(account) ((account) >> 4 & 15)
 #define LT_ACCOUNT_DEVICE_INDEX(account) ((account) >> 8)
 
-/* A free repeats its block, so the collector keeps sums and no table of addresses. */
+/* A free repeats its block, so the collector keeps sums, and the addresses of large blocks alone. */
 typedef struct {
     uint64_t size;
     uint64_t stack;
@@ -86,6 +86,11 @@ typedef struct {
     lt_account account;
 } lt_block;
 #define LT_EXACT 0xff
+
+typedef struct {
+    lt_block block;
+    uint64_t address;
+} lt_block_record;
 
 typedef struct {
     uint64_t lost; /* the header's counts when the resend began */

@@ -21,6 +21,10 @@ PYTHON = {
     "analysis.usage": (*RESULTS, "analysis.schedule"),
     "analysis.postmortem": (*RESULTS, "analysis.schedule", "analysis.usage"),
     "analysis.leaks": (*RESULTS, "analysis.schedule", "analysis.usage", "analysis.advice", "analysis.code"),
+    "analysis.peaks": (
+        *(*RESULTS, "analysis.schedule", "analysis.usage", "analysis.leaks", "analysis.postmortem"),
+        *("analysis.code", "analysis.sizes"),
+    ),
     "analysis": (*BASE, "trace", "frameworks"),
     "report.words": (*BASE, "trace", "analysis"),
     "report": (*BASE, "trace", "analysis"),

@@ -46,10 +46,12 @@ static task tasks[] = {
     {"type cache", lt_forget_cached_names, .share = 0.0005, .shortest = 0.1, .longest = 2},
     {"look", lt_growth_look, .share = 0.001, .shortest = 0.05, .longest = 10, .rests = true, .head_start = 0.003},
     /* A job of a few seconds could not pay for the two or three searches that show a holder grow. */
-    {"near", lt_search_near, .share = 0.0025, .shortest = 0.2, .longest = 60, .head_start = 0.04,
+    {"near", lt_search_near, .share = 0.0023, .shortest = 0.2, .longest = 60, .head_start = 0.04,
      .is_wanted = lt_growth_is_news, .price = 0.001, .spacing = 0.5},
     {"far", lt_search_far, .share = 0.0015, .shortest = 1, .longest = 600, .is_wanted = lt_far_search_is_wanted,
      .price = 0.04},
+    {"peak", lt_search_for_peak, .share = 0.0002, .shortest = 0.1, .longest = 300, .head_start = 0.02,
+     .is_wanted = lt_peak_is_news, .price = 0.001},
 };
 
 /* The main thread alone asks for its pending calls, so the lock of their queue is

@@ -15,6 +15,11 @@ static struct {
     lt_resend answered;
 } resend;
 
+static void send_block(enum lt_kind kind, uintptr_t address, const lt_block *block) {
+    lt_block_record record = {*block, address};
+    LT_WRITE(kind, record);
+}
+
 static uint8_t current_generation(void) {
     return __atomic_load_n(&resend.generation, __ATOMIC_ACQUIRE);
 }
@@ -58,7 +63,7 @@ static void continue_resend(void) {
             __atomic_compare_exchange_n(&block->generation, &copy.generation, generation, false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED)) {
             copy.generation = generation;
-            LT_WRITE(LT_ALLOC, copy);
+            send_block(LT_ALLOC, address, &copy);
         }
     }
 }
@@ -90,7 +95,7 @@ void lt_block_restore(uintptr_t address, const lt_block *block) {
     lt_block record = *block;
     record.generation = current_generation();
     if (lt_live_insert(address, &record))
-        LT_WRITE(LT_ALLOC, record);
+        send_block(LT_ALLOC, address, &record);
     else
         report_full_set();
     mend_losses();
@@ -109,7 +114,7 @@ bool lt_block_remove(uintptr_t address, lt_account account, lt_account mask, lt_
     if (!lt_live_find(address, account, mask, true, &block))
         return false;
     LT_ASSERT(((block.account ^ account) & mask) == 0);
-    LT_WRITE(LT_FREE, block);
+    send_block(LT_FREE, address, &block);
     if (removed)
         *removed = block;
     return true;

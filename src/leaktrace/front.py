@@ -113,6 +113,13 @@ class Trace:
         held = ((row, one) for row, one in enumerate(finding_records(self._run.diagnosis)) if one["holder"])
         return tables.holders([{"finding": row, "kept_by": one["kept_by"], **one["holder"]} for row, one in held])
 
+    @cached_property
+    def peaks(self) -> pd.DataFrame:
+        """One row for the peak of each resource, with the JSON report's keys as columns."""
+        from leaktrace.report.json import peak_records
+
+        return tables.peaks(peak_records(self._run.diagnosis))
+
     @property
     def verdict(self) -> str:
         """`leak`, `no leak` or `too short`."""

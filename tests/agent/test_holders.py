@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.searches import holder_between, line_with, names_in_searches
+from support.searches import amounts, holder_between, line_with, names_in_searches
 
 ANSWER = re.compile(r"# (shm |descriptor |graph |thread |child )?kept by (.*)")
 RESOURCES = {"shm ": "shm", "descriptor ": "fd", "thread ": "thread", "child ": "process"}

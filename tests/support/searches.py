@@ -13,7 +13,7 @@ def holder_between(recording, file, line, marks, resource="heap"):
     start, end = (mark["time"] for mark in marks)
     stacks = recording.stacks
     here = stacks.index[stacks.file.fillna("").str.endswith(str(file)) & (stacks.line == line).fillna(False)]
-    before, after = (_amounts(recording, mark, resource, here) for mark in marks)
+    before, after = (amounts(recording, mark, resource, here) for mark in marks)
     rates = (after.sub(before, fill_value=0) / (end - start)).to_dict()
     site = Growing(recording, resource, rates, {0: sum(rates.values())}, start, end)
     return sum(rates.values()) > 0 and Holders(recording).find(site)
@@ -24,7 +24,7 @@ def line_with(program, text):
     return number
 
 
-def _amounts(recording, mark, resource, stacks):
+def amounts(recording, mark, resource, stacks):
     rows = live_at(recording, snapshot_of(recording, mark), recording.accounts_of(resource))
     rows = rows[(rows.process == 0) & rows["stack"].isin(stacks)]
     return rows.groupby("stack")["bytes" if resource in ("heap", "shm") else "count"].sum()

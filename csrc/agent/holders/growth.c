@@ -17,12 +17,15 @@
 #define NEWS_HANDLES 3
 #define FIRST_RISES 4 /* count as one that is repeated */
 #define NEWS_RATIO 1.5
+#define LARGE_STACK_BYTES (4 << 20)
+#define PEAK_NEWS_BYTES (32 << 20)
 
 typedef struct {
     float now, before[2]; /* at the last three looks */
     float high;           /* the most that has lasted */
     float base;           /* what came with imports and the first rise */
     float searched;       /* `high` at the last search */
+    float at_peak;        /* `now` at the last search for a peak, if that was its most */
     float rose_at;        /* seconds into the process */
     uint16_t rises;
 } level;
@@ -42,7 +45,8 @@ typedef struct {
 
 static table *known;
 static level handles;
-static bool has_news, counts_at_once;
+static float most_seen; /* of a peak that has not been searched */
+static bool has_news, has_peak_news, counts_at_once;
 
 /* 1 - exp(-x), as (1 - x/n)^n for a large n. The shim does not link libm. */
 static double chance_of_sampling(double x) {
@@ -135,6 +139,25 @@ static float news_of(const level *level) {
     return may_leak(level) && by_half ? (level->high - known) / (level->rises > 1 ? 1 : FIRST_RISES) : 0;
 }
 
+static float peak_news_of(const level *level, float held) {
+    return held >= LARGE_STACK_BYTES && held >= 2 * level->at_peak ? held - level->at_peak : 0;
+}
+
+/* What one look alone has seen may not have reached its variable yet, so it only hastens the next. */
+static void note_peak(void) {
+    float seen = 0, lasted = 0;
+    for (const stack *one = known->stacks; one < known->stacks + known->count; one++) {
+        const level *level = &one->level;
+        seen += peak_news_of(level, level->now);
+        lasted += peak_news_of(level, level->now < level->before[0] ? level->now : level->before[0]);
+    }
+    has_peak_news = lasted >= PEAK_NEWS_BYTES;
+    if (seen >= PEAK_NEWS_BYTES && seen > 2 * most_seen) {
+        most_seen = seen;
+        lt_turns_alert();
+    }
+}
+
 static float growth_of(const level *level) {
     return level->rises > 1 && level->now > level->base ? level->now - level->base : 0;
 }
@@ -164,7 +187,7 @@ static void look(bool at_once) {
     /* The first look after the imports sees all that they left, and the budget is better saved for the work. */
     if (importing && !at_once) {
         was_importing = true;
-        has_news = false;
+        has_news = has_peak_news = false;
         return;
     }
     if (!known && !(known = lt_pages(sizeof *known)))
@@ -187,6 +210,7 @@ static void look(bool at_once) {
     has_news = !importing && (news >= NEWS_BYTES || (handles.rises > 1 && news_of(&handles) >= NEWS_HANDLES));
     if (has_news)
         lt_turns_alert();
+    note_peak();
 }
 
 void lt_growth_begin(void) {
@@ -194,14 +218,15 @@ void lt_growth_begin(void) {
         lt_release_pages(known, sizeof *known);
     known = NULL;
     handles = (level){0};
-    has_news = false;
+    has_news = has_peak_news = false;
+    most_seen = 0;
 }
 
 void lt_growth_look(void) {
     if (lt_blocks_count() <= MOST_BLOCKS)
         look(false);
     else
-        has_news = false;
+        has_news = has_peak_news = false;
 }
 
 void lt_growth_look_once(void) {
@@ -228,7 +253,29 @@ bool lt_handles_grow(void) {
     return handles.rises > 1;
 }
 
-size_t lt_growth_choose(lt_sought_stack *stacks) {
+bool lt_peak_is_news(void) {
+    return has_peak_news;
+}
+
+static size_t choose_large(lt_sought_stack *stacks) {
+    size_t count = 0;
+    has_peak_news = false;
+    most_seen = 0;
+    for (stack *one = known->stacks; one < known->stacks + known->count; one++) {
+        one->position = 0;
+        if (one->level.now < LARGE_STACK_BYTES || count == LT_MOST_SOUGHT_STACKS)
+            continue;
+        stacks[count++] = (lt_sought_stack){.stack = one->stack, .resource = one->resource};
+        one->position = (int16_t)count;
+        if (one->level.now > one->level.at_peak)
+            one->level.at_peak = one->level.now;
+    }
+    return count;
+}
+
+size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose) {
+    if (purpose == LT_FOR_PEAK)
+        return known ? choose_large(stacks) : 0;
     size_t count = 0;
     has_news = false;
     handles.searched = handles.high;

@@ -211,7 +211,7 @@ void lt_report_search(const lt_walked *walked, const lt_tree *tree, lt_extent ex
         }
     send_finds(walked, tree, branches);
     flush();
-    lt_notef(0, 0, "{\"kind\":\"search\",\"parts\":%zu,\"reach\":\"%s\",\"graphs\":\"%s\"}", out->parts, extent.reach,
-             extent.graphs);
+    lt_notef(0, 0, "{\"kind\":\"search\",\"parts\":%zu,\"reach\":\"%s\",\"graphs\":\"%s\",\"purpose\":\"%s\"}",
+             out->parts, extent.reach, extent.graphs, extent.purpose);
     lt_release_pages(out, size);
 }

@@ -5,8 +5,9 @@
 #include "agent/holders/branches.h"
 
 typedef struct {
-    const char *reach;  /* "variables", "libraries" or "everything" */
-    const char *graphs; /* "counted", "cut" or "skipped" */
+    const char *reach;   /* "variables", "libraries" or "everything" */
+    const char *graphs;  /* "counted", "cut" or "skipped" */
+    const char *purpose; /* "growth" or "peak" */
 } lt_extent;
 
 /* Branches that have little are left out, and what they have counts for the branch above. */

@@ -27,12 +27,14 @@ typedef struct {
     lt_walk_limits limits;
     size_t nodes;          /* of graphs */
     double worth_counting; /* unexplained bytes, for graphs to be counted */
+    lt_purpose purpose;
 } plan;
 
-static const plan near = {false, 0.025, {1u << 17, 1u << 13}, 1u << 14, 1 << 18};
-static const plan far = {true, 0.07, {1u << 19, 1u << 14}, 1u << 14, 1 << 18};
-static const plan last_near = {false, 0.3, {1u << 20, 1u << 17}, 1u << 15, 0};
-static const plan last_far = {true, 1.2, {1u << 20, 1u << 17}, 1u << 15, 0};
+static const plan near = {false, 0.025, {1u << 17, 1u << 13}, 1u << 14, 1 << 18, LT_FOR_GROWTH};
+static const plan peak = {false, 0.015, {1u << 17, 1u << 13}, 0, 1, LT_FOR_PEAK};
+static const plan far = {true, 0.07, {1u << 19, 1u << 14}, 1u << 14, 1 << 18, LT_FOR_GROWTH};
+static const plan last_near = {false, 0.3, {1u << 20, 1u << 17}, 1u << 15, 0, LT_FOR_GROWTH};
+static const plan last_far = {true, 1.2, {1u << 20, 1u << 17}, 1u << 15, 0, LT_FOR_GROWTH};
 
 static double unexplained, unexplained_when_far;
 static bool searching;
@@ -114,7 +116,7 @@ static void search_for_sought(const plan *plan, double began, py_object *traceba
     lt_walked *walked = lt_walk_begin(plan->limits);
     if (!walked)
         return;
-    lt_extent extent = {walk(plan, began, traceback), "counted"};
+    lt_extent extent = {walk(plan, began, traceback), "counted", plan->purpose == LT_FOR_PEAK ? "peak" : "growth"};
     lt_walk_settle();
     lt_tree tree;
     if (lt_branches_begin(walked, began + plan->seconds * BRANCHES_END, &tree)) {
@@ -124,13 +126,14 @@ static void search_for_sought(const plan *plan, double began, py_object *traceba
         lt_report_search(walked, &tree, extent);
         lt_branches_end();
     }
-    unexplained = lt_unexplained_bytes();
+    if (plan->purpose == LT_FOR_GROWTH)
+        unexplained = lt_unexplained_bytes();
     lt_walk_end();
 }
 
 static void search(const plan *plan, py_object *traceback) {
     double began = lt_thread_seconds();
-    if (searching || !lt_modules_refresh() || !lt_sought_begin())
+    if (searching || !lt_modules_refresh() || !lt_sought_begin(plan->purpose))
         return;
     searching = true;
     search_for_sought(plan, began, traceback);
@@ -149,6 +152,11 @@ void lt_search_begin(void) {
 
 void lt_search_near(void) {
     search(&near, NULL);
+}
+
+void lt_search_for_peak(void) {
+    if (lt_peak_is_news())
+        search(&peak, NULL);
 }
 
 void lt_search_far(void) {

@@ -11,6 +11,9 @@ void lt_search_begin(void);
 /* From the job's own variables. */
 void lt_search_near(void);
 
+/* The same, for whatever is large. It has no bearing on the other searches. */
+void lt_search_for_peak(void);
+
 /* From the libraries too, and then through the objects that no root leads to. */
 void lt_search_far(void);
 

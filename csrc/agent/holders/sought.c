@@ -43,8 +43,8 @@ static void add_block(uintptr_t address, const lt_block *block, void *room) {
     *slot_of(address) = (lt_sought_block){address, bytes, (uint16_t)position, false};
 }
 
-bool lt_sought_begin(void) {
-    sought.stack_count = lt_growth_choose(sought.stacks);
+bool lt_sought_begin(lt_purpose purpose) {
+    sought.stack_count = lt_growth_choose(sought.stacks, purpose);
     sought.block_count = 0;
     lt_blocks_each(count_block, NULL);
     sought.one_in = sought.block_count / MOST_BLOCKS + 1;

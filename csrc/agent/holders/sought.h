@@ -14,7 +14,7 @@ typedef struct {
 } lt_sought_block;
 
 /* False if there is no memory for them. */
-bool lt_sought_begin(void);
+bool lt_sought_begin(lt_purpose purpose);
 void lt_sought_end(void);
 
 const lt_sought_stack *lt_sought_stacks(size_t *count);

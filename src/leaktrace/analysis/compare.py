@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
+from leaktrace.analysis.peaks.movement import peak_changes
 from leaktrace.analysis.results import TOO_SHORT, Change, Comparison, Diagnosis, Finding, Site
 
 _ORDER = ("remaining", "new", "undecided", "gone")
@@ -23,7 +24,8 @@ def compare(before: Diagnosis, after: Diagnosis) -> Comparison:
     changes += [
         Change(only_after, None, new) for index, new in enumerate(after.findings) if index not in pairs.values()
     ]
-    return Comparison(before, after, tuple(sorted(changes, key=lambda change: _ORDER.index(change.status))))
+    changes.sort(key=lambda change: _ORDER.index(change.status))
+    return Comparison(before, after, tuple(changes), peak_changes(before, after))
 
 
 def _pair(before: tuple[Finding, ...], after: tuple[Finding, ...]) -> dict[int, int]:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from leaktrace.analysis.fatal import with_fatal_first
 from leaktrace.analysis.leaks.growth import FEWEST_ROUNDS
-from leaktrace.analysis.leaks.overview import growing_sites, peak_levels, steady_levels
+from leaktrace.analysis.leaks.overview import growing_sites, steady_levels
 from leaktrace.analysis.leaks.reconciliation import reconcile
 from leaktrace.analysis.leaks.rounds import cut_rounds
 from leaktrace.analysis.leaks.verdict import Judge, Judgement
 from leaktrace.analysis.notices import find_notices
+from leaktrace.analysis.peaks.explain import Peaks
 from leaktrace.analysis.pinning import hidden_pinning
+from leaktrace.analysis.postmortem.advice import advise_on_death
 from leaktrace.analysis.postmortem.ending import find_ending
 from leaktrace.analysis.results import NO_LEAK, ByUnit, Diagnosis, Notice
 from leaktrace.analysis.schedule.epochs import Schedule, find_schedule
@@ -29,6 +33,7 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         judgement = Judgement(findings)
     smallest = judge.smallest_leak() if judgement.verdict == NO_LEAK else None
     more = None if ending.died else judgement.shortfall  # a job that died cannot run longer
+    peaks = Peaks(recording, schedule, ending, findings).explain(totals, rounds)
     return Diagnosis(
         verdict=judgement.verdict,
         findings=findings,
@@ -39,11 +44,11 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         more_seconds=more.seconds if more else None,
         more_epochs=more.epochs if more else None,
         reason=judgement.shortfall.reason if judgement.shortfall else None,
-        steady=steady_levels(recording, rounds, judge.totals, findings),
-        peaks=peak_levels(recording, totals),
+        steady=steady_levels(rounds, judge.totals, findings),
+        peaks=peaks,
         growing=growing_sites(judge.sites),
         reconciliation=reconcile(judge.sites.recording, rounds, judge.totals, judge.resident),
-        ending=ending,
+        ending=replace(ending, advice=advise_on_death(ending, findings, peaks)),
         notices=(*find_notices(recording, ending), *_pinning_notices(recording)),
         lost_records=recording.lost_records,
         smallest_rates=() if smallest is None else _in_recurring_units(rounds.rates(smallest), schedule),

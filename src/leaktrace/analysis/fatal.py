@@ -92,7 +92,7 @@ class _Death:
         elif row.counted or self._ending.limit == "dev-shm":
             levels = totals.of(resource)
         else:
-            resident = totals.of("anonymous") + totals.of("shared")
+            resident = totals.resident()
             levels = resident if resident.any() else totals.host()
         requested = 0 if row.counted else self._ending.requested or 0
         early = levels[rounds.bounds[0] : rounds.bounds[rounds.warm_up + 1]].max()

@@ -251,7 +251,11 @@ class PeakSite:
     holder: Holder | None = None
     role: str | None = None  # of the processes that held most of it
     processes: int = 1
-    use: str = OTHER
+    use: str = OTHER  # of most of it
+    blocks: int = 0  # more than usual
+    untouched: int = 0  # bytes more, that were asked for and not yet written
+    stack: int = 0  # with the most
+    leaks: bool = False  # it is a finding's
 
 
 @dataclass(frozen=True)
@@ -264,6 +268,7 @@ class Peak(Level):
     phase: str | None = None
     rank: int | None = None  # that held most of the rise
     sites: tuple[PeakSite, ...] = ()  # the largest first
+    largest: tuple[PeakSite, ...] = ()  # by all that they held, and not by their rise
     uses: ByUnit = ()  # bytes by each of `USES`; they add up to `amount`
     advice: str | None = None
     limit: Usage | None = None  # the nearest one, at that moment
@@ -330,6 +335,7 @@ class LargeSite:
     bytes: int
     count: int
     via: Via | None = None
+    untouched: int = 0  # never written. It is part of `bytes` only if it counted against the limit that was met.
 
 
 @dataclass(frozen=True)
@@ -362,6 +368,7 @@ class Ending:
     limit: str | None = None  # the one that it met, as in `Forecast`
     requested: int | None = None  # bytes, by the failing call
     stopped_by: str | None = None  # `SIGINT` or `SIGTERM`, if it ended because it was asked to
+    advice: str | None = None  # if it ran out of something
 
     @property
     def died(self) -> bool:
@@ -420,7 +427,25 @@ class Change:
 
 
 @dataclass(frozen=True)
+class SiteChange:
+    """What one site held at the peak of each run."""
+
+    latest: PeakSite
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class PeakChange:
+    before: Peak
+    after: Peak
+    has_moved: bool  # by more than two runs of one program differ
+    sites: tuple[SiteChange, ...]  # the largest change first
+
+
+@dataclass(frozen=True)
 class Comparison:
     before: Diagnosis
     after: Diagnosis
     changes: tuple[Change, ...]  # remaining, then new, undecided and gone
+    peaks: tuple[PeakChange, ...] = ()

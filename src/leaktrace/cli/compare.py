@@ -13,7 +13,7 @@ from leaktrace.report.terminal.progress import progress
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
-        prog="leaktrace compare", description="Say which findings are gone, remaining or new after a change."
+        prog="leaktrace compare", description="Say which findings are gone, remaining or new, and how the peaks moved."
     )
     parser.add_argument("before", metavar="BEFORE", help="the trace from before the change")
     parser.add_argument("after", metavar="AFTER", help="the trace from after it")

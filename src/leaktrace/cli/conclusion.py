@@ -1,4 +1,4 @@
-"""What follows a job's end: the summary, and the check of `--fail-on-leak`."""
+"""What follows a job's end: the summary, and the checks of `--fail-on-leak` and `--fail-on-peak`."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import io
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leaktrace.cli.main import as_line, keep_libraries_small, say
+from leaktrace.cli.peak_budget import PeakBudget, excesses, unchecked
 from leaktrace.errors import LeaktraceError
 from leaktrace.record.launcher.signals import Relay
 from leaktrace.record.launcher.understudy import Part, finish_trace
@@ -24,7 +25,14 @@ UNCHECKED = "--fail-on-leak could not rule out a leak"
 
 class Wanted(NamedTuple):
     summary: bool
-    check: bool
+    check: bool  # for a leak
+    budgets: tuple[PeakBudget, ...] = ()
+
+    @property
+    def unchecked(self) -> str:
+        """What to say if the trace cannot be read."""
+        missed = [UNCHECKED] * self.check + ["--fail-on-peak could not check the peak"] * bool(self.budgets)
+        return ", and ".join(missed)
 
 
 class Summary:
@@ -50,7 +58,7 @@ class Summary:
         os.close(gate)
 
     def fails(self, path: str, reaped: Callable[[int, int], None]) -> bool:
-        """Lets it read the trace, and returns whether the check found a leak."""
+        """Lets it read the trace, and returns whether a check failed."""
         with contextlib.suppress(OSError), open(self._opener, "wb") as opener:
             opener.write(os.fsencode(path))
         if isinstance(self._pid, OSError):
@@ -101,6 +109,16 @@ def fails_check(run: Run) -> bool:
     return False
 
 
+def is_over_budget(run: Run, budgets: Sequence[PeakBudget]) -> bool:
+    """Says which peaks are, and which budgets could not be checked."""
+    for where in unchecked(run.diagnosis.peaks, budgets):
+        say(f"--fail-on-peak could not check {where}: the trace has no memory there")
+    over = list(excesses(run.diagnosis.peaks, budgets))
+    for sentence in over:
+        say(sentence)
+    return bool(over)
+
+
 def _load_analysis() -> Any:
     keep_libraries_small()
     from leaktrace.report.terminal import summary
@@ -109,24 +127,25 @@ def _load_analysis() -> Any:
 
 
 def _report(path: str, wanted: Wanted) -> bool:
-    """Prints what is wanted, and returns whether the check found a leak."""
+    """Prints what is wanted, and returns whether a check failed."""
     fails = False
     try:
         summary = _load_analysis()
         with contextlib.redirect_stderr(sys.stderr if wanted.summary and sys.stderr else io.StringIO()):
             run = summary.examine(path)
         # Before the summary, so that a failure to draw it cannot let a leak pass.
-        fails = wanted.check and fails_check(run)
+        leaks = wanted.check and fails_check(run)
+        fails = is_over_budget(run, wanted.budgets) or leaks
         if wanted.summary and sys.stderr:
             summary.show_summary(run)
             sys.stderr.flush()
-        elif fails:
+        elif leaks:
             say(f"the job leaks. See: leaktrace report {shlex.quote(path)}")
     except Exception as error:
         reason = str(error) if isinstance(error, LeaktraceError) else f"{type(error).__name__}: {error}"
-        _excuse(path, wanted._replace(check=wanted.check and not fails), reason)
+        _excuse(path, Wanted(wanted.summary, check=False) if fails else wanted, reason)
     return fails
 
 
 def _excuse(path: str, wanted: Wanted, reason: str) -> None:
-    say(f"no summary of {path}: {reason}" + (f". So {UNCHECKED}" if wanted.check else ""))
+    say(f"no summary of {path}: {reason}" + (f". So {wanted.unchecked}" if wanted.unchecked else ""))

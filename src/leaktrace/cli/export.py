@@ -18,6 +18,8 @@ FRAMES = {
     "stacks": lambda trace: trace.stacks,
     "epochs": lambda trace: trace.epochs,
     "findings": lambda trace: trace.findings,
+    "holders": lambda trace: trace.holders,
+    "peaks": lambda trace: trace.peaks,
     "descriptors": lambda trace: trace.descriptors,
     "segments": lambda trace: trace.segments,
 }

@@ -6,7 +6,8 @@ import argparse
 import sys
 
 from leaktrace.analysis.run import Run
-from leaktrace.cli.conclusion import LEAK_STATUS, fails_check
+from leaktrace.cli import peak_budget
+from leaktrace.cli.conclusion import LEAK_STATUS, fails_check, is_over_budget
 from leaktrace.report.files import write_file
 from leaktrace.report.json import report_json
 from leaktrace.report.terminal.layout import Layout, show
@@ -29,7 +30,8 @@ def main(argv: list[str]) -> int:
         print(report_json(diagnosis), flush=True)
     elif options.html is None:
         show(summary_lines(run, Layout.of(sys.stdout)), sys.stdout)
-    return LEAK_STATUS if options.fail_on_leak and fails_check(run) else 0
+    leaks = options.fail_on_leak and fails_check(run)
+    return LEAK_STATUS if is_over_budget(run, options.fail_on_peak) or leaks else 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,4 +43,5 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument("--json", action="store_true", help="print JSON instead of the summary")
     form.add_argument("--html", metavar="FILE", help="write a page that needs no network")
     parser.add_argument("--fail-on-leak", action="store_true", help=f"exit with {LEAK_STATUS} if the verdict is a leak")
+    peak_budget.add_option(parser, LEAK_STATUS)
     return parser

@@ -7,7 +7,8 @@ import contextlib
 import os
 from typing import NoReturn
 
-from leaktrace.cli.conclusion import LEAK_STATUS, UNCHECKED, Summary, Wanted, understudy_part
+from leaktrace.cli import peak_budget
+from leaktrace.cli.conclusion import LEAK_STATUS, Summary, Wanted, understudy_part
 from leaktrace.cli.main import say
 from leaktrace.errors import LeaktraceError
 from leaktrace.record.launcher import DEFAULT_SAMPLE_BYTES, Recording, Settings
@@ -38,6 +39,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--no-native", action="store_true", help="record Python frames only")
     add("--epoch-at", metavar="MODULE:FUNCTION", help="begin an epoch at each call of this function")
     add("--fail-on-leak", action="store_true", help="exit 3 on a leak, unless the job itself failed")
+    peak_budget.add_option(parser, LEAK_STATUS)
     add("--quiet", action="store_true", help="print no summary")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
@@ -64,19 +66,20 @@ def main(argv: list[str]) -> int:
             say(recording.warning)
         status = relay.wait(recording.job.pid, recording.reaped, recording.asked_to_stop)
         recording.ended(status)
-        fails = _conclude(recording, relay, Wanted(not options.quiet, options.fail_on_leak and status == 0))
+        checks = (options.fail_on_leak, tuple(options.fail_on_peak)) if status == 0 else (False, ())
+        fails = _conclude(recording, relay, Wanted(not options.quiet, *checks))
     return LEAK_STATUS if fails else exit_like(status)
 
 
 def _conclude(recording: Recording, relay: Relay, wanted: Wanted) -> bool:
-    """Finishes the trace and reports on it. Returns whether --fail-on-leak fails the run."""
+    """Finishes the trace and reports on it. Returns whether a check fails the run."""
     summary = Summary(relay, wanted) if any(wanted) and recording.is_kept else None
     for problem in recording.finish():
         say(problem)
     if summary:
         return summary.fails(recording.path, recording.reaped)
-    if wanted.check:
-        say(f"{UNCHECKED}: the trace went to {recording.path}")
+    if wanted.unchecked:
+        say(f"{wanted.unchecked}: the trace went to {recording.path}")
     return False
 
 

@@ -8,6 +8,9 @@ KERAS = Framework(
         r"/(tf_)?keras/(src/)?(layers/|ops/|activations|initializers/|random/|tree/|backend\.py|engine/base_layer\.py"
         r"|backend/(?!\w+/trainer\.py)|models/(sequential|functional)\.py)"
     ),
+    parameter_code=r"/keras/\S+/layer\.py add_weight$",
+    forward_code=r"/keras/\S+/layer\.py __call__$",
+    optimizer_code=r"/keras/(src/)?optimizers/",
 )
 TENSORFLOW = Framework(
     packages=("tensorflow",),

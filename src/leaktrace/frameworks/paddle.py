@@ -13,6 +13,16 @@ PADDLE = Framework(
     core_libraries=r"^libpaddle",
     parameter_types=("EagerParamBase", "ParamBase"),
     attribute_tables=("_sub_layers", "_buffers", "_parameters"),
+    parameter_code=r"/paddle/\S+ (create_parameter|_transform|_to_impl)$",
+    forward_code=r"/paddle/(nn/layer|fluid/dygraph)/layers\.py __call__$|/paddle/nn/functional/",
+    backward_code=r"/paddle/\S+(patch_methods|backward_mode|dygraph/base)\.py (backward|grad)$",
+    optimizer_code=r"/paddle/(optimizer/(?!lr\.py)|fluid/optimizer\.py)",
+    input_functions=(
+        r" (uniform|gaussian|randint|full|empty|arange)\w*_ad_func\b"
+        r"|paddle::pybind::(TensorInit|tensor_method__copy_to)"
+    ),
+    joining_functions=r" (concat|stack|assign)_ad_func\b",
+    recompute="paddle.distributed.fleet.utils.recompute",
     compiling_code=r"Interpreter(Core)?::(Build|Convert|PreAnalysis)|/executor\.py \w*program_and_executor",
     compiling_advice=(
         "The executor keeps a compiled copy of each version of a program. An operator that is called in the loop, in "

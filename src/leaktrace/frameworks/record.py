@@ -21,6 +21,15 @@ class Framework:
     parameter_types: tuple[str, ...] = ()
     attribute_tables: tuple[str, ...] = ()  # where a layer keeps what the user's code reads as its attributes
 
+    # What memory is for. A `_code` pattern is matched with a frame's file, a space and its function.
+    parameter_code: str = ""
+    forward_code: str = ""
+    backward_code: str = ""
+    optimizer_code: str = ""
+    input_functions: str = ""  # native operators that make a tensor from nothing, or copy one to a device
+    joining_functions: str = ""  # those that gather or copy results
+    recompute: str = ""  # the function that trades activations for time
+
     submit_files: str = ""  # they hand work to threads of its own, and start them the first time
 
     loader_files: str = ""

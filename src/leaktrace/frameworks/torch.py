@@ -14,6 +14,16 @@ TORCH = Framework(
     core_libraries=r"^libtorch|^_C\.",
     parameter_types=("Parameter",),
     attribute_tables=("_modules", "_buffers", "_parameters"),
+    parameter_code=r"/torch/nn/(modules/\w+\.py (__init__|_apply)|parameter\.py \w+)$|/transformers/modeling_utils\.py from_pretrained$",
+    forward_code=r"/torch/nn/(modules/module\.py (_call_impl|__call__)$|functional\.py)|/torch/utils/checkpoint\.py",
+    backward_code=r"/torch/autograd/__init__\.py (backward|grad)$| torch::autograd::Engine::evaluate_function",
+    optimizer_code=r"/torch/optim/(?!lr_scheduler|swa_utils)",
+    input_functions=(
+        r"at::_ops::(rand|normal|zeros|ones|full|empty|arange|to_|_to_copy|_?pin_memory|lift_fresh)\w*::call"
+        r"|torch::utils::tensor_ctor"
+    ),
+    joining_functions=r"at::_ops::(cat|concat\w*|[hv]?stack|clone)::call",
+    recompute="torch.utils.checkpoint",
     submit_files=r"/torch/autograd/(__init__|graph)\.py",  # a thread for each device runs the backward pass
     loader_files=r"/torch/utils/data/(dataloader\.py|_utils/)",
     pinning_files=r"/torch/utils/data/_utils/pin_memory\.py",

@@ -7,7 +7,7 @@ import json
 import math
 from typing import Any
 
-from leaktrace.analysis.results import Diagnosis, Ending, Finding, Holder, Site
+from leaktrace.analysis.results import Diagnosis, Ending, Finding, Holder, Peak, PeakSite, Site
 from leaktrace.report.words.text import valid_unicode
 
 Record = dict[str, Any]
@@ -17,6 +17,10 @@ FINDING_KEYS = (
     *("resource", "device", "growth", "per", "file", "line", "function", "kept_by", "phase", "role", "rank", "advice"),
     *("source", "low", "high", "total", "native_function", "evidence", "forecast", "parts"),
     *("via", "rates", "work_left", "fatal", "holder", "bound"),
+)
+PEAK_KEYS = (
+    *("resource", "device", "amount", "time", "baseline", "epoch", "step", "phase", "rank"),
+    *("sites", "uses", "advice", "limit", "fatal"),
 )
 
 
@@ -42,7 +46,7 @@ def report_record(diagnosis: Diagnosis) -> Record:
             "smallest_leak": diagnosis.smallest_leak,
             "more_seconds": diagnosis.more_seconds,
             "more_epochs": diagnosis.more_epochs,
-            "peaks": diagnosis.peaks,
+            "peaks": peak_records(diagnosis),
             "reconciliation": split and {**_plain(split), "parts": dict(split.parts)},
             "work": dict(diagnosis.rounds.counts),
             "smallest_rates": dict(diagnosis.smallest_rates),
@@ -71,12 +75,28 @@ def finding_record(finding: Finding) -> Record:
     return _plain({key: derived[key] if key in derived else getattr(finding, key) for key in FINDING_KEYS})
 
 
+def peak_records(diagnosis: Diagnosis) -> list[Record]:
+    return [_peak(peak) for peak in diagnosis.peaks]
+
+
 def ending_record(ending: Ending) -> Record:
     return _with_flat_site(_plain(ending) | {"largest": [_with_flat_site(_plain(one)) for one in ending.largest]})
 
 
 def notice_records(diagnosis: Diagnosis) -> list[Record]:
     return _plain(diagnosis.notices)
+
+
+def _peak(peak: Peak) -> Record:
+    derived = {"sites": [peak_site_record(one) for one in peak.sites], "uses": dict(peak.uses), "fatal": peak.is_fatal}
+    return _plain({key: derived[key] if key in derived else getattr(peak, key) for key in PEAK_KEYS})
+
+
+def peak_site_record(one: PeakSite) -> Record:
+    holder = one.holder
+    kept = {"kept_by": (holder.path or None) if holder else None, "holder": holder and _holder(holder)}
+    rest = {key: getattr(one, key) for key in ("bytes", "resource", "use", "role", "processes")}
+    return _plain({**_site(one.site), "via": one.via, **kept, **rest})
 
 
 def _holder(holder: Holder) -> Record:

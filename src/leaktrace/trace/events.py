@@ -295,7 +295,16 @@ class Unseen(TypedDict):
 class Search(OfProcess):
     reach: str
     graphs: str
+    purpose: NotRequired[str | None]
     sought: list[Held]
     branches: list[Branch]
     held: list[Held]
     unseen: list[Unseen]
+
+
+class Untouched(OfProcess):
+    blocks: list[HeldBlocks]
+
+
+class MissedPeak(OfProcess):
+    above: int

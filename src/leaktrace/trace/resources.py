@@ -79,6 +79,7 @@ LIMITS = {
     )
 }
 
+COUNT_UNTOUCHED = ("address-space", "data", "commit")  # the limits that count pages which were never written
 TRACED_RESOURCES = tuple(name for name, row in RESOURCES.items() if row.traced)
 COUNTED_RESOURCES = tuple(name for name, row in RESOURCES.items() if row.counted)
 

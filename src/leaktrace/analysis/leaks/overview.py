@@ -1,4 +1,4 @@
-"""What a reader wants to know with any verdict: steady levels, peaks, and the sites that grew most."""
+"""What a reader wants to know with any verdict: steady levels, and the sites that grew most."""
 
 from __future__ import annotations
 
@@ -7,40 +7,24 @@ import numpy as np
 from leaktrace.analysis.leaks.candidates import judged_rows
 from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.leaks.site_floors import SiteFloors
-from leaktrace.analysis.results import Finding, GrowingSite, Level, Peak
-from leaktrace.analysis.usage.levels import knows_shares
+from leaktrace.analysis.results import Finding, GrowingSite, Level
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.analysis.via import via_at
-from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import TRACED_RESOURCES, resource_of
+from leaktrace.trace.resources import resource_of
 
 _MOST_SITES = 10
 _LEAST_LISTED_BYTES = 64 << 10  # a count is listed from its least growth on
 
 
-def steady_levels(
-    recording: Recording, rounds: Rounds, totals: Totals, findings: tuple[Finding, ...]
-) -> tuple[Level, ...]:
+def steady_levels(rounds: Rounds, totals: Totals, findings: tuple[Finding, ...]) -> tuple[Level, ...]:
     """The last floor of each resource that is no part of a finding."""
     if not len(rounds):
         return ()
     growing = {(finding.resource, finding.device) for finding in findings}
     growing |= {(part.resource, part.device) for finding in findings for part in finding.parts}
-    floors = {
-        key: rounds.floors_of(levels)[-1] for key, levels in _in_use(recording, totals).items() if key not in growing
-    }
+    steady = {key: np.array([account]) for key, account in totals.in_use().items() if key not in growing}
+    floors = {key: rounds.floors_of(totals.of_accounts(accounts))[-1] for key, accounts in steady.items()}
     return tuple(Level(*key, float(floor), float(rounds.edges[-2])) for key, floor in floors.items() if floor > 0)
-
-
-def peak_levels(recording: Recording, totals: Totals) -> tuple[Peak, ...]:
-    if not len(recording.snapshots):
-        return ()
-    resident = totals.of("anonymous") + totals.of("shared")
-    levels = _in_use(recording, totals)
-    if knows_shares(recording):
-        levels = {("resident", None): resident if resident.any() else totals.host(), **levels}
-    times = recording.snapshots.time.to_numpy()
-    return tuple(Peak(*key, float(own.max()), float(times[own.argmax()])) for key, own in levels.items())
 
 
 def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
@@ -73,15 +57,3 @@ def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
         )
         for line in listed[np.argsort(-sizes[listed], kind="stable")][:_MOST_SITES]
     )
-
-
-def _in_use(recording: Recording, totals: Totals) -> dict[tuple[str, str | None], np.ndarray]:
-    """Each resource's live level at every snapshot, or its reserved one where its pool is unknown."""
-    accounts = recording.accounts
-    levels: dict[tuple[str, str | None], np.ndarray] = {}
-    for resource in TRACED_RESOURCES:
-        for account in (*recording.accounts_of(resource), *recording.accounts_of(resource, "reserved")):
-            own = totals.of_accounts(np.array([account]))
-            if own.any():
-                levels.setdefault((resource, accounts.device.iat[account]), own)
-    return levels

@@ -15,12 +15,14 @@ from leaktrace.analysis.results import Ending, LargeSite, Site
 from leaktrace.analysis.schedule.deaths import Death, find_chain, stopping_signal
 from leaktrace.analysis.usage import levels, limits
 from leaktrace.analysis.usage.sites import site_of
+from leaktrace.analysis.usage.written import written_rows
 from leaktrace.analysis.via import via_frames, via_of
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import limit_of, resource_of
+from leaktrace.trace.resources import COUNT_UNTOUCHED, limit_of, resource_of
 
 _MOST_SITES = 5
 _LONGEST_ERROR = 200
+_LARGE_SITE = ["account", "stack", "bytes", "count", "untouched"]
 
 
 def find_ending(recording: Recording) -> Ending:
@@ -104,28 +106,37 @@ def _failing_call(recording: Recording, death: Death, failure: Failure | None) -
 
 
 def _largest(recording: Recording, cause: Cause) -> tuple[LargeSite, ...]:
+    """By what counted against the limit that was met. If that is unknown, by what was resident."""
     failure = cause.failure
     shortage = failure.shortage if failure else cause.shortage
+    key = "process" if _is_own_limit(cause.name, cause.limit) else "job"
+    concerned = (recording.processes[key] == recording.processes[key].iat[cause.process]).to_numpy()
     if shortage is None or shortage is HOST:
-        accounts, amount = levels.host_accounts(recording), "bytes"
+        rows, amount = written_rows(recording, cause.snapshot, concerned), "bytes"
+        if cause.limit in COUNT_UNTOUCHED:
+            rows["bytes"] += rows.untouched
     else:
         accounts = np.concatenate([levels.accounts_in_use(recording, name) for name in shortage.resources])
+        if failure and failure.resource == "device" and failure.device:
+            accounts = accounts[recording.accounts.device.to_numpy()[accounts] == failure.device]
+        rows = levels.live_at(recording, np.where(concerned, cause.snapshot, -1), accounts).assign(untouched=0)
         amount = levels.amount_column(shortage.resources[0])
-    if failure and failure.resource == "device" and failure.device:
-        accounts = accounts[recording.accounts.device.to_numpy()[accounts] == failure.device]
-    key = "process" if _is_own_limit(cause.name, cause.limit) else "job"
-    concerned = recording.processes[key] == recording.processes[key].iat[cause.process]
-    rows = levels.live_at(recording, np.where(concerned, cause.snapshot, -1), accounts)
     rows["site"], rows["via"] = recording.stacks.site.to_numpy()[rows["stack"]], via_frames(recording)[rows["stack"]]
     sites = rows.groupby(["account", "site", "via"], as_index=False)
-    sums = sites.agg({"stack": "first", "bytes": "sum", "count": "sum"})
+    sums = sites.agg({"stack": "first", "bytes": "sum", "count": "sum", "untouched": "sum"})
     sums = sums[sums[amount] > 0].nlargest(_MOST_SITES, amount)
     names = recording.accounts[["resource", "device"]].to_numpy()
     return tuple(
         LargeSite(
-            names[account, 0], names[account, 1], site_of(recording, stack), size, count, via_of(recording, stack)
+            names[account, 0],
+            names[account, 1],
+            site_of(recording, stack),
+            size,
+            count,
+            via_of(recording, stack),
+            untouched,
         )
-        for account, stack, size, count in sums[["account", "stack", "bytes", "count"]].to_numpy().tolist()
+        for account, stack, size, count, untouched in sums[_LARGE_SITE].to_numpy().tolist()
     )
 
 

@@ -7,11 +7,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from leaktrace.analysis.results import Usage
+from leaktrace.analysis.results import Peak, Usage
 from leaktrace.analysis.schedule.deaths import Death
 from leaktrace.analysis.usage.levels import level_by_snapshot, live_at, peak_snapshot, total_by_time
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import LIMITS, limit_of
+from leaktrace.trace.resources import LIMITS, limit_of, resource_of
 
 # Readings come a second or two apart, and allocators ask the kernel for more than they were asked for.
 NEARLY_FULL = 0.9
@@ -32,6 +32,23 @@ def usage_at(recording: Recording, process: int, snapshot: int, time: float) -> 
         if fact.get("process") == process and exact and time - _MOMENT_SECONDS <= fact["time"] <= time:
             usage[fact["limit"]] = Usage(fact["limit"], exact, fact.get("value") or 0)
     return fullest_first([one for one in usage.values() if one.value])
+
+
+def nearest_limit(recording: Recording, peak: Peak, resource: str, process: int) -> Usage | None:
+    """The fullest of those that a peak of bytes counts against. Of a limit that is shared, it has the job's own use."""
+    if peak.device:
+        value = recording.limit(peak.device, process)
+        return Usage(peak.device, int(peak.amount), value) if value else None
+    names = [name for name in resource_of(resource).limits if not limit_of(name).noun]
+    own = [name for name in names if limit_of(name).per_process and recording.limit(name, process)]
+    usage = []
+    if own and resource == "heap" and peak.snapshot is not None:
+        usage += [one for one in usage_at(recording, process, peak.snapshot, peak.time) if one.limit in own]
+    # The peak of several machines is their sum.
+    for name in ("cgroup", "host") if resource == "heap" else ("dev-shm",):
+        if name in names and len(recording.jobs) == 1 and (value := recording.limit(name, process)):
+            usage.append(Usage(name, int(peak.amount), value))
+    return next(iter(fullest_first(usage)), None)
 
 
 def last_usage(recording: Recording, job: int) -> tuple[Usage, ...]:

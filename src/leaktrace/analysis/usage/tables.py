@@ -80,6 +80,12 @@ def holders(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return _table(rows, {**keys, "share": "float64", "capacity": "Int64"})
 
 
+def peaks(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    keys: dict[str, Any] = {"resource": str, "device": str, **dict.fromkeys(("amount", "time", "baseline"), "float64")}
+    keys |= {"epoch": "Int64", "step": "Int64", "phase": str, "rank": "Int64", "sites": object, "uses": object}
+    return _table(rows, {**keys, "advice": str, "limit": object, "fatal": "bool"})
+
+
 def text(values: Any) -> pd.Series:
     """Strings in the type that this version of pandas gives them, even if all are missing."""
     return pd.Series(values, dtype=object).astype(pd.Series([""]).dtype)

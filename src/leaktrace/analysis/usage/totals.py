@@ -7,7 +7,7 @@ import pandas as pd
 
 from leaktrace.analysis.usage.levels import host_accounts
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import COUNTED_RESOURCES
+from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
 ROLES = ("main", "worker", "launcher", "other")
 
@@ -55,3 +55,17 @@ class Totals:
 
     def pinned(self, role: str | None = None) -> np.ndarray:
         return np.maximum(self.of("pinned", "reserved", role), self.of("pinned", "live", role))
+
+    def resident(self) -> np.ndarray:
+        """The host memory that the kernel saw; 0 where it does not say which pages processes share."""
+        return self.of("anonymous") + self.of("shared")
+
+    def in_use(self) -> dict[tuple[str, str | None], int]:
+        """The live account of each resource and device in use, or the reserved one where its pool is unknown."""
+        recording = self._recording
+        found: dict[tuple[str, str | None], int] = {}
+        for resource in TRACED_RESOURCES:
+            for account in (*recording.accounts_of(resource), *recording.accounts_of(resource, "reserved")):
+                if self._levels[:, account].any():
+                    found.setdefault((resource, recording.accounts.device.iat[account]), int(account))
+        return found

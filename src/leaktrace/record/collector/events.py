@@ -15,7 +15,7 @@ from leaktrace.record.collector.snapshots import Reason, Snapshots
 # Each has a burst and a rate a second. The reader parses and holds them all.
 REFINING = {
     "heap_stats": (512 << 10, 1),
-    **dict.fromkeys(("search", "later search"), (4 << 20, 5)),
+    **dict.fromkeys(("search", "later search", "peak search"), (4 << 20, 5)),
     **dict.fromkeys(("count", "lead count"), (4 << 20, 5)),
 }
 FIRST_SEARCHES = 3  # of a process. Workers that come and go must not use up the budget of those that last.
@@ -44,8 +44,11 @@ class Notes:
                 note, size = self._searches.finish(process, note)
                 if not note:
                     return
-                process.searches += 1
-                budget = "later search" if process.searches > FIRST_SEARCHES else kind
+                is_of_a_peak = note.get("purpose") == "peak"
+                process.searches += not is_of_a_peak
+                budget = (
+                    "peak search" if is_of_a_peak else "later search" if process.searches > FIRST_SEARCHES else kind
+                )
             leads = kind == "count" and self._leads_in(note["of"], process)
             snapshot &= leads or kind != "count"
             if not self._affords("lead count" if leads else budget, size):

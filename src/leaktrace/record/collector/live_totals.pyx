@@ -8,6 +8,7 @@ from leaktrace.record.collector.records cimport lt_mix
 from array import array
 
 cdef int64_t LARGE_FALL = 16 << 20
+LARGE_BLOCK = LARGE_BLOCK_BYTES
 
 
 cdef inline uint64_t row_key(int account, uint32_t label, uint64_t stack) noexcept:
@@ -20,6 +21,34 @@ cdef inline int64_t whole(int64_t parts) noexcept:
 
 cdef inline bint holds(Amount amount) noexcept:
     return amount.size != 0 or amount.parts != 0
+
+
+cdef class Gauge:
+    """The sum of some accounts, and its highest since the last snapshot. Each new peak has a new stamp."""
+
+    def __init__(self):
+        self.stamp = 1
+
+    cdef void add(self, int64_t size, uint64_t time, bint may_peak) noexcept:
+        self.level += size
+        if self.level > self.peak and may_peak:
+            self.peak, self.peak_time = self.level, time
+            self.stamp += 1
+
+
+cdef inline void save(Saved *saved, Amount now, Gauge gauge) noexcept:
+    """A row's first change after a peak saves what it held then, so any peak can be rebuilt exactly."""
+    if saved.stamp != gauge.stamp:
+        saved.amount, saved.stamp = now, gauge.stamp
+
+
+cdef inline Amount at_peak(Row row, Gauge gauge) noexcept:
+    cdef Saved saved = row.at_host_peak if gauge is row.totals.live.host else row.at_own_peak
+    return saved.amount if saved.stamp == gauge.stamp else row.now
+
+
+cdef inline bint held_at_a_peak(Row row) noexcept:
+    return holds(at_peak(row, row.totals.live.host)) or (row.gauge is not None and holds(at_peak(row, row.gauge)))
 
 
 @cython.no_gc
@@ -52,7 +81,7 @@ cdef class ProcessTotals:
 
     def __init__(self, LiveTotals live, int process):
         self.live, self.process = live, process
-        self.rows, self.churn, self.numbered_churn = {}, {}, {}
+        self.rows, self.churn, self.numbered_churn, self.large_blocks = {}, {}, {}, {}
         live.processes.add(self)
 
     cdef Row row(self, int account, uint32_t label, uint64_t stack):
@@ -64,24 +93,21 @@ cdef class ProcessTotals:
         if row is None:
             self.rows[key] = row = Row.__new__(Row)
             row.totals, row.account, row.label, row.stack = self, account, label, stack
+            row.gauge = self.live.gauge_of[account]
         self.last_row = row
         return row
 
     cdef int change(self, Row row, int64_t size, int64_t parts) except -1:
         cdef LiveTotals live = self.live
-        # A row's first change after a peak saves what it held then, so any peak can be rebuilt exactly.
-        if row.peak_stamp != live.stamp:
-            row.peak, row.peak_stamp = row.now, live.stamp
+        save(&row.at_host_peak, row.now, live.host)
+        if row.gauge is not None:
+            save(&row.at_own_peak, row.now, row.gauge)
+            row.gauge.add(size, live.time, not self.frozen)
         row.now.size += size
         row.now.parts += parts
         if not row.changed:
             row.changed = True
             live.changed.append(row)
-        if live.counts_as_host[row.account]:
-            live.host += size
-            if live.host > live.peak and not self.frozen:
-                live.peak, live.peak_time = live.host, live.time
-                live.stamp += 1
         return 0
 
     cdef int add_churn(self, int account, uint64_t stack, int64_t size, int64_t parts) except -1:
@@ -90,6 +116,13 @@ cdef class ProcessTotals:
             self.last_churn = churn = churn_in(self.churn, account, stack)
         churn.amount.size += size
         churn.amount.parts += parts
+        return 0
+
+    cdef int note_large_block(self, uint64_t address, uint64_t size, uint64_t stack, bint made) except -1:
+        if made:
+            self.large_blocks[address] = (size, stack)
+        else:
+            self.large_blocks.pop(address, None)
         return 0
 
     cdef int number_churn(self, set stacks) except -1:
@@ -120,6 +153,10 @@ cdef class ProcessTotals:
             row.is_reading = True
             self.change(row, size - row.now.size, count * PARTS - row.now.parts)
 
+    def clear_blocks(self, accounts):
+        self.large_blocks.clear()
+        self.clear(accounts)
+
     def clear(self, accounts):
         cdef Row row
         for row in self.rows.values():
@@ -127,7 +164,7 @@ cdef class ProcessTotals:
                 self.change(row, -row.now.size, -row.now.parts)
 
     def close(self):
-        self.clear(None)
+        self.clear_blocks(None)
         self.closed, self.frozen = True, False
         self.live.processes.discard(self)
 
@@ -151,16 +188,19 @@ cdef class ProcessTotals:
 
 
 cdef class LiveTotals:
-    """`host` is the host memory that the hooks see now, and `peak` its highest since the last snapshot."""
+    """`host` gauges the host memory that the hooks see, and each of `pools` one device or pinned memory."""
 
     def __init__(self, number_of_stack, number_for_churn):
         self.number_of, self.number_for_churn, self.processes = number_of_stack, number_for_churn, set()
-        self.changed, self.by_account, self.counts_as_host = [], {}, bytearray()
-        self.stamp = 1
+        self.changed, self.by_account, self.gauge_of = [], {}, []
+        self.host, self.pools = Gauge(), []
 
-    def new_account(self, bint is_host):
-        self.counts_as_host.append(is_host)
-        return len(self.counts_as_host) - 1
+    def new_account(self, bint is_host, bint is_pool=False):
+        gauge = self.host if is_host else Gauge() if is_pool else None
+        self.gauge_of.append(gauge)
+        if is_pool and not is_host:
+            self.pools.append(gauge)
+        return len(self.gauge_of) - 1
 
     def number_churn(self, set stacks):
         """For stacks whose keys are about to lose their meaning."""
@@ -175,30 +215,35 @@ cdef class LiveTotals:
         stacks = set()
         for rows in [self.changed, *[totals.rows.values() for totals in self.processes]]:
             for row in rows:
-                if holds(row.now) or holds(row.taken) or (row.peak_stamp == self.stamp and holds(row.peak)):
+                if holds(row.now) or holds(row.taken) or held_at_a_peak(row):
                     stacks.add(row.stack)
         return stacks
 
     cpdef bint has_fallen_far(self) noexcept:
-        return self.peak - self.host > max(LARGE_FALL, self.peak // 4)
+        return self.host.peak - self.host.level > max(LARGE_FALL, self.host.peak // 4)
 
-    def take(self, bint at_peak=False):
-        """The changes up to now, or up to the peak, as rows of process, account, label, stack, bytes, count."""
+    def take(self, Gauge peak_of=None):
+        """The changes up to now, or up to a peak, as rows of process, account, label, stack, bytes, count.
+
+        At the peak of a pool, the rows of other accounts stand still.
+        """
+        cdef Gauge gauge
+        cdef bint is_of_a_pool = peak_of is not None and peak_of is not self.host
         cdef Row row
         cdef Amount value
         changes, waiting = array("q"), []
         for row in self.changed:
-            if row.totals.frozen and not row.is_reading:
+            if (row.totals.frozen and not row.is_reading) or (is_of_a_pool and row.gauge is not peak_of):
                 waiting.append(row)
                 continue
-            value = row.peak if at_peak and row.peak_stamp == self.stamp else row.now
+            value = row.now if peak_of is None else at_peak(row, peak_of)
             size, count = value.size - row.taken.size, whole(value.parts) - whole(row.taken.parts)
             row.taken = value
             if size or count:
                 changes.extend((row.totals.process, row.account, row.label, self.number_of(row.stack), size, count))
                 total = self.by_account.get(row.account, (0, 0))
                 self.by_account[row.account] = (total[0] + size, total[1] + count)
-            if at_peak:
+            if peak_of is not None:
                 waiting.append(row)
                 continue
             row.changed = False
@@ -206,9 +251,10 @@ cdef class LiveTotals:
                 del row.totals.rows[row_key(row.account, row.label, row.stack)]
                 row.totals.last_row = None
         self.changed = waiting
-        if not at_peak:
-            self.peak = self.host
-            self.stamp += 1
+        if peak_of is None:
+            for gauge in [self.host, *self.pools]:
+                gauge.peak = gauge.level
+                gauge.stamp += 1
         return changes
 
 

@@ -14,6 +14,7 @@ from leaktrace.trace.resources import resource_of
 
 MOST_NOTICES = 1000
 WAITING_BYTES = 12 << 20  # of definitions that no row has used, in each turn
+POOLS = ("pinned", "device")
 TICK = 5  # microseconds between moments that must keep their order
 
 
@@ -56,7 +57,7 @@ class TraceOutput:
     def account(self, resource: str, level: str = "live", device: str | None = None) -> int:
         key = (resource, level, device)
         if key not in self._accounts:
-            self._accounts[key] = self.live.new_account(level == resource_of(resource).host_level)
+            self._accounts[key] = self.live.new_account(level == resource_of(resource).host_level, resource in POOLS)
             self.fact("account", account=self._accounts[key], resource=resource, device=device, level=level)
         return self._accounts[key]
 

@@ -13,10 +13,12 @@ from leaktrace.record.collector.processes.process import Process
 from leaktrace.record.collector.processes.segment_sizes import SegmentSizes
 from leaktrace.record.collector.processes.segments import AS_HEIR, Segments
 from leaktrace.record.collector.processes.tree import Family
+from leaktrace.record.collector.processes.untouched import UntouchedPages
 from leaktrace.record.proc import Stat
-from leaktrace.trace.resources import limit_of
+from leaktrace.trace.resources import LEAST_BYTES, limit_of
 
 POLLS_PER_EXAMPLE = 4
+NEW_HIGH = 1.02
 
 
 def as_amounts(name: str, reading: int) -> tuple[int, int]:
@@ -33,6 +35,7 @@ class Polling:
         self._probe = kernel.KernelProbe(output.fact)
         self._examples = Examples(output)
         self._sizes = SegmentSizes(segments, family.living, kernel)
+        self._untouched = UntouchedPages(output, kernel)
         self._strangers: set[int] = set()
         self.machine: dict[str, int] = {}
 
@@ -114,12 +117,21 @@ class Polling:
         if figures is None:
             return False
         process.mapped_shared = figures.pop("shared-rss", None)
+        self._tell_missed_peak(process, figures.pop("highest-rss", 0), figures.pop("fallen-rss", 0))
         self._write(process, figures)
         self._read_mapped(process)
+        self._untouched.read(process, now)
         process.threads.check(stat.threads, process.pid if process.shares_our_pids else None)
         if process.ring:
             process.ring.tell_handles(process.handles)
         return True
+
+    def _tell_missed_peak(self, process: Process, highest: int, fallen: int) -> None:
+        """Resident memory may rise and fall between two readings, and only the kernel's high-water mark shows it."""
+        if highest > process.highest_resident * NEW_HIGH:
+            process.highest_resident = highest
+            if fallen > max(LEAST_BYTES, (NEW_HIGH - 1) * highest):
+                self._output.fact("missed_peak", process=process.number, above=fallen)
 
     def _write(self, process: Process, figures: dict[str, int]) -> None:
         for resource, value in figures.items():

@@ -31,6 +31,10 @@ cdef extern from "records.h" nogil:
         uint8_t coarseness, generation
         uint16_t account
 
+    ctypedef struct lt_block_record:
+        lt_block block
+        uint64_t address
+
     ctypedef struct lt_resend:
         uint64_t lost
         uint32_t requests, generation

@@ -4,7 +4,7 @@ from libc.math cimport expm1, ldexp
 from libc.stdint cimport UINT64_MAX, int64_t, uint16_t, uint32_t, uint64_t
 from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
 
-from leaktrace.record.collector.live_totals cimport PARTS, ProcessTotals, LiveTotals
+from leaktrace.record.collector.live_totals cimport LARGE_BLOCK_BYTES, PARTS, ProcessTotals, LiveTotals
 from leaktrace.record.collector.records cimport *
 
 import fcntl
@@ -13,6 +13,7 @@ import os
 cdef uint64_t LARGEST_RING = 64 << 20
 cdef uint64_t SMALLEST_RING = 1 << 16
 cdef uint64_t LARGEST_BLOCK = 1ULL << 50
+cdef uint16_t HEAP = 0  # the account of its live blocks
 cdef uint64_t PATIENCE = 500_000_000  # with a record that is reserved and not yet written
 cdef uint64_t FAR_FUTURE = 1_000_000_000
 
@@ -240,9 +241,11 @@ cdef class Rings:
         if block.coarseness != LT_EXACT and size:
             chance = -expm1(-size / ldexp(self.sample_bytes, block.coarseness & 15))
             size, parts = <int64_t>(size / chance + 0.5), <int64_t>(PARTS / chance + 0.5)
-        if made and self.live.has_fallen_far() and self.live.peak != self.peak_before_trough:
-            self.peak_before_trough = self.live.peak
+        if made and self.live.has_fallen_far() and self.live.host.peak != self.peak_before_trough:
+            self.peak_before_trough = self.live.host.peak
             self.listener.trough()
+        if block.account == HEAP and block.size >= LARGE_BLOCK_BYTES and message.record.size >= sizeof(lt_block_record):
+            ring.totals.note_large_block((<lt_block_record *>block).address, block.size, block.stack, made)
         row = ring.totals.row(account, block.label, block.stack)
         if not made:
             return ring.totals.change(row, -size, -parts)
@@ -267,7 +270,7 @@ cdef class Rings:
                 ring.in_gap = ring.totals.frozen = True
                 self.listener.gap(ring.process, ring.lost, True)
             ring.generation = resend.generation
-            ring.totals.clear(ring.block_accounts)
+            ring.totals.clear_blocks(ring.block_accounts)
         elif resend.generation != ring.generation:
             ring.reader.damaged += 1
         elif resend.lost == ring.lost_seen and resend.requests == ring.reader.header.resend_requests:

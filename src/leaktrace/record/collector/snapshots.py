@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from leaktrace.record.budget import Budget
-from leaktrace.record.collector.live_totals import accumulate
+from leaktrace.record.collector.live_totals import Gauge, accumulate
 from leaktrace.record.collector.output import TraceOutput
 
 # Rows of `changes`. A row takes about five bytes on disk, and the reader holds them all.
@@ -19,6 +19,7 @@ SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
 INTERVALS_PER_RUN = 200
 DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
 COLUMNS = 6
+RECORD_RATIO = 1.005  # so the highest snapshot of a pool is within 0.5% of its peak
 
 Changes = dict[tuple[int, ...], tuple[int, int]]
 
@@ -59,6 +60,7 @@ class Snapshots:
         self._count = 0
         self._last_written = -LONGEST_SILENCE
         self._host = self._highest = 0
+        self._records: dict[Gauge, int] = {}
         self._mark_owed = False
         self._before_recent: Changes = {}  # unwritten, and no longer kept apart
 
@@ -109,15 +111,27 @@ class Snapshots:
 
     def _take(self, reason: Reason, write: bool) -> int:
         live = self._live
-        fall = live.peak - live.host
-        is_record = live.peak > self._highest
-        if fall > 0 and live.peak > self._host and (is_record or live.has_fallen_far()):
-            affordable = self._rows.left(self._output.seconds) > (0 if is_record else BURST_ROWS / 2)
-            self._keep(Reason.PEAK, self._output.next_moment(live.peak_time), live.take(True), affordable)
-        elif is_record and live.peak > 1.02 * self._highest:
-            write = write or self._rows.left(self._output.seconds) > ROWS_KEPT_FOR_MARKS
-        self._highest, self._host = max(self._highest, live.peak), live.host
+        host = live.host
+        records = [pool for pool in live.pools if self._claims_record(pool)]
+        # A pool that is at its peak now needs no snapshot but this one.
+        write |= any(pool.level == pool.peak for pool in records)
+        peaks = [(pool, True) for pool in records if pool.level < pool.peak]
+        is_record, left = host.peak > self._highest, self._rows.left(self._output.seconds)
+        if host.peak > max(host.level, self._host) and (is_record or live.has_fallen_far()):
+            peaks.append((host, left > (0 if is_record else BURST_ROWS / 2)))
+        elif is_record and host.peak > 1.02 * self._highest:
+            write = write or left > ROWS_KEPT_FOR_MARKS
+        for gauge, affordable in sorted(peaks, key=lambda peak: peak[0].peak_time):
+            self._keep(Reason.PEAK, self._output.next_moment(gauge.peak_time), live.take(gauge), affordable)
+        self._highest, self._host = max(self._highest, host.peak), host.level
         return self._keep(reason, self._output.next_moment(), live.take(), write)
+
+    def _claims_record(self, pool: Gauge) -> bool:
+        """Each record is a share above the last, so a whole run has few, and they are written whatever the budget."""
+        if pool.peak <= self._records.get(pool, 0) * RECORD_RATIO:
+            return False
+        self._records[pool] = pool.peak
+        return True
 
     def _keep(self, reason: Reason, time: int, changes: array[int], write: bool) -> int:
         snapshot = Snapshot(self._count, time, reason, changes, write)

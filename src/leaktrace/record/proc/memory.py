@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leaktrace.record.proc.files import PROC, field, read, total
 
 MAPPING = re.compile(rb"^([0-9a-f]+)-([0-9a-f]+) (\S{4}) \S+ \S+ \d+ *(.*)\n((?:[A-Z].*\n)*)", re.MULTILINE)
-COUNTER = re.compile(rb"\n(Vm(?:RSS|Lck|Swap)|Rss\w+):\s+(\d+) kB")
+COUNTER = re.compile(rb"\n(Vm(?:RSS|HWM|Lck|Swap)|Rss\w+):\s+(\d+) kB")
 SHARED_MEMORY = (b"/dev/shm/", b"/run/shm/", b"/memfd:", b"/SYSV", b"/dev/zero", b"[anon_shmem:")
 
 
@@ -21,6 +21,8 @@ class Counters(NamedTuple):
     file: int
     locked: int
     swapped: int
+    highest: int = 0  # of all kinds together, since it started
+    fallen: int = 0  # from that
 
 
 class Shares(NamedTuple):
@@ -39,14 +41,15 @@ def read_counters(pid: int, page_size: int, proc: str = PROC) -> Counters | None
     sizes = {name: int(size) << 10 for name, size in COUNTER.findall(status)}
     if b"VmRSS" not in sizes:
         return None
-    locked, swapped = sizes.get(b"VmLck", 0), sizes.get(b"VmSwap", 0)
+    highest = sizes.get(b"VmHWM", 0)
+    rest = sizes.get(b"VmLck", 0), sizes.get(b"VmSwap", 0), highest, max(highest - sizes[b"VmRSS"], 0)
     if b"RssAnon" in sizes:
-        return Counters(sizes[b"RssAnon"], sizes.get(b"RssShmem", 0), sizes.get(b"RssFile", 0), locked, swapped)
+        return Counters(sizes[b"RssAnon"], sizes.get(b"RssShmem", 0), sizes.get(b"RssFile", 0), *rest)
     pages = read(f"{proc}/{pid}/statm").split()
     if len(pages) < 3:
         return None
     resident, file = int(pages[1]) * page_size, int(pages[2]) * page_size
-    return Counters(resident - file, None, file, locked, swapped)
+    return Counters(resident - file, None, file, *rest)
 
 
 def tells_pages_apart(proc: str = PROC) -> bool:

@@ -13,6 +13,7 @@ from leaktrace.record.proc.memory import smaps
 
 # An entry of pagemap has eight bytes. In the last, the top bit means present and the next swapped out.
 ENTRY_BYTES = 8
+STRIPE_BYTES, MOST_STRIPES = 2 << 20, 256  # reading that many takes about 2 ms
 IS_THERE = bytes(ord("1" if byte & 0xC0 else "0") for byte in range(256))
 
 
@@ -35,6 +36,18 @@ class Pages:
         first, count = address // mmap.PAGESIZE, -(-size // mmap.PAGESIZE)
         entries = os.pread(self._pagemap, count * ENTRY_BYTES, first * ENTRY_BYTES)
         return int(entries[::-ENTRY_BYTES].translate(IS_THERE) or b"0", 2)
+
+    def absent_bytes(self, address: int, size: int) -> int | None:
+        """How much is neither resident nor swapped out, from stripes of a vast range. None if the process has gone."""
+        stripes = min(-(-size // STRIPE_BYTES), MOST_STRIPES)
+        spacing = size // stripes
+        count, absent = max(min(spacing, STRIPE_BYTES) // mmap.PAGESIZE, 1), 0
+        for start in range(address, address + stripes * spacing, spacing):
+            entries = os.pread(self._pagemap, count * ENTRY_BYTES, start // mmap.PAGESIZE * ENTRY_BYTES)
+            if not entries:
+                return None
+            absent += entries[ENTRY_BYTES - 1 :: ENTRY_BYTES].translate(IS_THERE).count(b"0")
+        return size * absent // (stripes * count)
 
     def resident_bytes(self, address: int, size: int) -> int:
         """How much is resident or swapped out. The first call reads smaps, whose cost follows the whole process.

@@ -40,7 +40,8 @@ class KernelProbe:
     def read_process(self, pid: int, now: float, ring_bytes: int = 0) -> dict[str, int] | None:
         """Those of its kernel's-view resources that can be known, less its ring. None if it has gone or is a zombie.
 
-        `shared-rss`, where it is given, is no resource: it is the shared memory that the process maps, undivided.
+        Three figures, where they are given, are no resources. `shared-rss` is the shared memory that the process maps,
+        undivided; `highest-rss` is the most that it has had resident, and `fallen-rss` how far it is below that.
         """
         return self._reader.read(pid, now, ring_bytes)
 

@@ -39,6 +39,8 @@ class ShareReader:
             **self._estimates.shares_of(estimate),
             **({} if counters.shared is None else {"shared-rss": counters.shared}),
             "anonymous-rss": counters.anonymous,
+            "highest-rss": counters.highest,
+            "fallen-rss": counters.fallen,
             "private": shares.private,
             "file-backed": max(0, counters.file - shares.shared) if counters.shared is None else counters.file,
             "locked": counters.locked,

@@ -10,16 +10,17 @@ import pandas as pd
 from rich.text import Text
 
 from leaktrace.analysis.compare import compare
-from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Change
+from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Change, PeakChange, SiteChange
 from leaktrace.analysis.run import Run
 from leaktrace.report.html.cell import lines_html
-from leaktrace.report.json import finding_record
+from leaktrace.report.json import finding_record, peak_site_record
 from leaktrace.report.terminal.layout import Layout, plain
 from leaktrace.report.terminal.summary import join_sections
 from leaktrace.report.words import units
-from leaktrace.report.words.cards import Row
+from leaktrace.report.words.cards import Card, Row, site_row
 from leaktrace.report.words.diagnosis import answer, put_in_words, scope
 from leaktrace.report.words.finding import finding_card
+from leaktrace.report.words.peak import peak_name, when
 from leaktrace.report.words.post_mortem import cause_words
 from leaktrace.report.words.work import Rate
 
@@ -32,7 +33,8 @@ class ComparisonView:
 
     def __init__(self, before: Run, after: Run) -> None:
         self._before, self._after = before, after
-        self._changes = compare(before.diagnosis, after.diagnosis).changes
+        comparison = compare(before.diagnosis, after.diagnosis)
+        self._changes, self._peaks = comparison.changes, comparison.peaks
 
     @property
     def changes(self) -> pd.DataFrame:
@@ -47,6 +49,18 @@ class ComparisonView:
         frame = pd.DataFrame(rows, columns=["status", *_KEYS, "before", "after", "via"])
         return frame.astype({"line": "Int64", "before": "float64", "after": "float64"})
 
+    @property
+    def peaks(self) -> pd.DataFrame:
+        """A row for each peak of both runs. `sites` lists those that moved, with their bytes `before` and `after`."""
+        rows = [
+            (
+                *(one.after.resource, one.after.device, one.before.amount, one.after.amount),
+                [_site_change_record(site) for site in one.sites],
+            )
+            for one in self._peaks
+        ]
+        return pd.DataFrame(rows, columns=["resource", "device", "before", "after", "sites"])
+
     def __repr__(self) -> str:
         return plain(self._lines(Layout()))
 
@@ -60,6 +74,7 @@ class ComparisonView:
                 [layout.text("leaktrace: ", self._answer())],
                 layout.rows(runs, indent=2),
                 *(self._change(change, layout) for change in self._changes),
+                *(self._peak(change, layout) for change in self._peaks if change.has_moved),
                 layout.paragraph(put_in_words(self._after.diagnosis, "").caveat, "  after: "),
             ]
         )
@@ -89,6 +104,27 @@ class ComparisonView:
         elif change.before:
             card = replace(card, figure="", floors=(), forecast="", context=f"was {card.figure}")
         return layout.card(card, brief=change.after is None, prefix=(change.status, _STYLES[change.status]))
+
+    def _peak(self, change: PeakChange, layout: Layout) -> Iterable[Text]:
+        before, after = change.before.amount, change.after.amount
+        rows = [
+            site_row(
+                units.signed(one.after - one.before, "heap"),
+                one.latest.site,
+                (self._after if one.after else self._before).folder,
+                via=one.latest.via,
+            )
+            for one in change.sites
+        ]
+        context = f"was {units.size(before)}; now {when(change.after)}"
+        card = Card(f"{peak_name(change.after)} peak {units.size(after)}", context=context, rows=rows)
+        return layout.card(card, prefix=("lower", _STYLES["gone"]) if after < before else ("higher", _STYLES["new"]))
+
+
+def _site_change_record(change: SiteChange) -> dict[str, object]:
+    record = peak_site_record(change.latest)
+    place = {key: record[key] for key in ("file", "line", "function", "source", "via")}
+    return {**place, "before": change.before, "after": change.after}
 
 
 def comparison_lines(view: ComparisonView, layout: Layout) -> list[Text]:

@@ -53,6 +53,7 @@ def summary_lines(run: Run, layout: Layout) -> list[Text]:
         _headline(wording, paths, layout),
         layout.paragraph(wording.caveat, "  "),
         *(layout.card(card, brief=index >= in_full) for index, card in enumerate(wording.findings[:FINDINGS])),
+        *(layout.card(card) for card in wording.peaks),
         _growing(wording, layout),
         layout.rows(wording.levels, indent=2),
         _notices(wording, layout),

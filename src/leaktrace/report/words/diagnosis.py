@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from leaktrace.analysis.postmortem.device_memory import FRAGMENTED, HELD_ELSEWHERE
-from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Ending, GrowingSite, Level, Notice
+from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Ending, GrowingSite, Level, Notice, Peak
 from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.report.words import units, work
 from leaktrace.report.words.cards import Card, Row, place, site_row
 from leaktrace.report.words.finding import finding_card
 from leaktrace.report.words.holder import bound_words
+from leaktrace.report.words.peak import peak_card
 from leaktrace.report.words.post_mortem import ending_card, usage_words
 from leaktrace.report.words.text import short_path, visible
 from leaktrace.trace.resources import resource_of
@@ -31,6 +32,7 @@ class Wording:
     caveat: str  # what the run could and could not show, and what the answer has to do with a death
     post_mortem: Card | None
     findings: list[Card]
+    peaks: list[Card]  # those that stand out
     growing: list[Row]
     levels: list[Row]
     notices: list[str]
@@ -45,6 +47,7 @@ def put_in_words(diagnosis: Diagnosis, folder: str) -> Wording:
         caveat=visible(_about_the_death(diagnosis) if ending.ran_out else _caveat(diagnosis)),
         post_mortem=ending_card(ending, diagnosis.findings, folder) if ending.died else None,
         findings=[finding_card(finding, diagnosis, folder) for finding in diagnosis.findings],
+        peaks=[peak_card(peak, diagnosis, folder) for peak in _told_peaks(diagnosis)],
         growing=[_growing_row(site, ending, folder) for site in diagnosis.growing],
         levels=list(_level_rows(diagnosis)),
         notices=[visible(notice) for notice in _notices(diagnosis, folder)],
@@ -130,13 +133,15 @@ def _level_rows(diagnosis: Diagnosis) -> Iterable[Row]:
     levels = [] if diagnosis.ending.died and diagnosis.ending.cause != "error" else diagnosis.steady
     leaking = {(finding.resource, finding.device) for finding in diagnosis.findings}
     steady = {(level.resource, level.device): level for level in levels}
-    peaks = {(level.resource, level.device): level for level in diagnosis.peaks}
+    told = _told_peaks(diagnosis)
+    peaks = {(peak.resource, peak.device): peak for peak in diagnosis.peaks}
+    words_of = {key: "" if peak in told else _peak(peak) for key, peak in peaks.items()}
 
     held: dict[str, list[str]] = {}
     for level in (level for level in levels if level.resource not in (*_OWN_LINE, "mmap") and _is_news(level)):
         held.setdefault(_state(level, diagnosis), []).append(units.named_amount(level.amount, level.resource))
-    heap_peak = _peak(peaks.get(("heap", None)))
-    words = [_peak(peaks.get(("resident", None))) or (heap_peak and f"heap {heap_peak}")]
+    heap_peak = words_of.get(("heap", None))
+    words = [words_of.get(("resident", None), heap_peak and f"heap {heap_peak}")]
     words += [f"{state}: {', '.join(amounts)}" for state, amounts in held.items()]
     if any(words):
         yield Row("host", "; ".join(filter(None, words)))
@@ -146,7 +151,17 @@ def _level_rows(diagnosis: Diagnosis) -> Iterable[Row]:
             if key in steady:
                 state = f"{_state(steady[key], diagnosis)}: {units.size(steady[key].amount)}"
             label = key[1] if key[0] == "device" and key[1] else key[0]
-            yield Row(label, "; ".join(filter(None, (_peak(peaks.get(key)), state))))
+            if text := "; ".join(filter(None, (words_of.get(key), state))):
+                yield Row(label, text)
+
+
+def _told_peaks(diagnosis: Diagnosis) -> list[Peak]:
+    """Devices of one kind do alike, so the one that ended the job, or else the highest, stands for them."""
+    told: dict[str, Peak] = {}
+    for peak in sorted(diagnosis.peaks, key=lambda peak: (not peak.is_fatal, -peak.amount)):
+        if peak.stands_out:
+            told.setdefault(peak.resource, peak)
+    return list(told.values())
 
 
 def _is_news(level: Level) -> bool:

@@ -15,16 +15,25 @@ _LONGEST_WAY = 5  # references beyond the holder
 
 
 def holder_rows(finding: Finding, rate: Rate, folder: str) -> Iterable[Row]:
-    holder = finding.holder
-    if holder is None:
+    if finding.holder is None:
         return
+    pace = ""
+    if finding.items:
+        items = finding.items * rate.factor
+        factor, period = units.readable_period(items, rate.unit, "fd")
+        pace = f"about +{units.plural(items * factor, 'item')} per {period}"
+    yield kept_by_row(finding.holder, folder, pace)
+
+
+def kept_by_row(holder: Holder, folder: str, pace: str = "", minor: bool = False) -> Row:
     if holder.kind == GARBAGE:
-        yield Row("kept by", f"garbage: unreachable {holder.type} objects that the collector has not freed")
+        text = f"garbage: unreachable {holder.type} objects that the collector has not freed"
     elif holder.kind == NATIVE:
         what = f"references to {holder.type} objects that no Python object has" if holder.type else ""
-        yield Row("kept by", f"native code: {what or 'no Python object was found to own it'}")
+        text = f"native code: {what or 'no Python object was found to own it'}"
     else:
-        yield Row("kept by", f"{holder.path} ({_details(finding, holder, rate, folder)}){_way_on(holder)}")
+        text = f"{holder.path} ({_details(holder, pace, folder)}){_way_on(holder)}"
+    return Row("kept by", text, minor=minor)
 
 
 def bound_words(finding: Finding, rate: Rate) -> str:
@@ -39,13 +48,9 @@ def bound_words(finding: Finding, rate: Rate) -> str:
     return f"It will have {most}{when}."
 
 
-def _details(finding: Finding, holder: Holder, rate: Rate, folder: str) -> str:
+def _details(holder: Holder, pace: str, folder: str) -> str:
     kind = "" if holder.path.endswith(f"({holder.type})") or holder.path == holder.type else holder.type
-    details = [" in ".join(filter(None, (kind, holder.file and short_path(holder.file, folder))))]
-    if finding.items:
-        items = finding.items * rate.factor
-        factor, period = units.readable_period(items, rate.unit, "fd")
-        details.append(f"about +{units.plural(items * factor, 'item')} per {period}")
+    details = [" in ".join(filter(None, (kind, holder.file and short_path(holder.file, folder)))), pace]
     if holder.share is not None and holder.share < _MOST:
         details.append(f"with about {round(holder.share, 1):.0%} of it")
     if holder.holds_graph:

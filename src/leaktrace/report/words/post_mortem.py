@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from leaktrace.analysis.results import Ending, Finding, LargeSite, OutOfMemory, Usage
+from leaktrace.analysis.results import Ending, Finding, OutOfMemory, Usage
 from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.report.words import units
 from leaktrace.report.words.cards import Card, Row, place, site_row, via_rows
 from leaktrace.report.words.text import shorten
-from leaktrace.trace.resources import limit_of, resource_of
+from leaktrace.trace.resources import COUNT_UNTOUCHED, limit_of, resource_of
 
 _NEWSWORTHY_SHARE = 0.5  # of a limit; one that was emptier had nothing to do with the death
 _NEWSWORTHY_SITE = 0.1  # of what the largest site holds
@@ -27,7 +27,7 @@ def ending_card(ending: Ending, findings: Sequence[Finding], folder: str) -> Car
         context=", ".join(filter(None, (when, status))),
         lead=ending.out_of_memory.explanation if ending.out_of_memory else ending.message,
         rows=list(_rows(ending, fatal, folder)),
-        advice=ending.out_of_memory.advice if ending.out_of_memory and not fatal else "",
+        advice="" if fatal and fatal.advice else ending.advice or "",
     )
 
 
@@ -56,12 +56,13 @@ def _rows(ending: Ending, fatal: Finding | None, folder: str) -> Iterable[Row]:
         yield Row("error", shorten(ending.message.removesuffix(failure.explanation).strip(), 90))
     yield from _limit_rows(ending)
     # An ordinary exception has its traceback, and a leak that filled the limit has its own card.
-    yield from _largest_rows(ending.largest, folder, wanted=ending.cause != "error" and not fatal)
+    yield from _largest_rows(ending, folder, wanted=ending.cause != "error" and not fatal)
     if ending.out_of_memory:
         yield Row("in full", ending.message, minor=True)
 
 
-def _largest_rows(largest: Sequence[LargeSite], folder: str, wanted: bool) -> Iterable[Row]:
+def _largest_rows(ending: Ending, folder: str, wanted: bool) -> Iterable[Row]:
+    largest, counts_untouched = ending.largest, ending.limit in COUNT_UNTOUCHED
     amounts = [large.count if units.is_counted(large.resource) else large.bytes for large in largest]
     news = [
         amount >= max(_NEWSWORTHY_SITE * amounts[0], resource_of(large.resource).least_growth)
@@ -71,6 +72,8 @@ def _largest_rows(largest: Sequence[LargeSite], folder: str, wanted: bool) -> It
     for index, (large, amount) in enumerate(zip(largest, amounts)):
         label = "largest" if index == 0 else "also" if index == shown else ""
         held = units.named_amount(amount, large.resource, large.device)
+        if large.untouched > large.bytes / 2 and counts_untouched:
+            held += f" ({units.size(large.untouched)} of it never written)"
         yield site_row(label, large.site, folder, f"{held} at ", minor=index >= shown, via=large.via)
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from leaktrace.analysis.sizes import BYTE_UNITS as BYTE_UNITS
+from leaktrace.analysis.sizes import size as size
 from leaktrace.trace.resources import LIMITS, RESOURCES, limit_of, resource_of
 
-BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 BARS = "▁▂▃▄▅▆▇█"
 ASCII_BARS = "_.-=+*%#"
@@ -37,14 +38,6 @@ def number(value: float) -> str:
 def plural(count: float, noun: str) -> str:
     figure = number(count)
     return f"{figure} {noun}" + ("" if figure == "1" else "es" if noun.endswith("s") else "s")
-
-
-def size(value: float) -> str:
-    power = 0
-    while abs(value) >= 1023.5 and power < len(BYTE_UNITS) - 1:
-        value, power = value / 1024, power + 1
-    digits = 0 if power == 0 or abs(value) >= 99.95 else 1
-    return f"{value:.{digits}f} {BYTE_UNITS[power]}" if value else "0"
 
 
 def amount(value: float, resource: str) -> str:

@@ -83,7 +83,7 @@ _BRANCH = _object(
 
 PROCESS_KEYS = frozenset({"process", "parent", "creator"})
 STACK_KEYS = frozenset({"stack", "origin", "creator_stack"})
-KINDS_WITH_NESTED_STACKS = ("holder", "search")
+KINDS_WITH_NESTED_STACKS = ("holder", "search", "untouched")
 _REFERENCES = PROCESS_KEYS | STACK_KEYS | {"snapshot"}
 
 _SHAPES: dict[str, dict[str, _Check]] = {
@@ -128,9 +128,11 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     },
     "search": {
         **{"process": _integer, "reach": _text, "graphs": _text, "branches": _list_of(_BRANCH)},
-        **{"sought": _HELD, "held": _HELD},
+        **{"sought": _HELD, "held": _HELD, "purpose": _TEXT},
         "unseen": _list_of(_object(branch=_count, of=_text, count=_size, library=_TEXT)),
     },
+    "untouched": {"process": _integer, "blocks": _list_of(_object(stack=_integer, resource=_text, bytes=_size))},
+    "missed_peak": {"process": _integer, "above": _size},
     "out_of_memory": {
         **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),
         **{"process": _integer, "number": _integer, "requested": _size, "resource": _text, "call": _text},

@@ -28,7 +28,8 @@ class Searches:
         self._facts: dict[int, list[events.Search]] = defaultdict(list)
         self._trees: dict[int, list[Tree]] = {}
         for fact in recording.facts_of("search"):
-            self._facts[fact["process"]].append(fact)
+            if fact.get("purpose") != "peak":
+                self._facts[fact["process"]].append(fact)
 
     def find(self, site: Growing) -> Holder | None:
         searched = sorted(self._facts.keys() & site.processes.keys(), key=site.processes.__getitem__, reverse=True)

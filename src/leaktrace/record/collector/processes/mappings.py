@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from leaktrace.record.collector.output import TraceOutput
@@ -97,6 +98,9 @@ class Mappings:
         if mapping and 0 < size < ADDRESSES:
             self._add(mapping.from_address(old_address)._replace(start=address, end=address + size))
         self._release(removed)
+
+    def private(self) -> Iterable[Mapping]:
+        return self._private.by_start.values()
 
     def clear(self) -> None:
         """The caller releases the segments."""

@@ -37,7 +37,7 @@ class Process:
         self.started_at: int | None = None  # as /proc has it: tells this process from a later one with its pid
         self.image: tuple[int, int] | None = None
         self.image_changed = False
-        self.polls = self.searches = 0
+        self.polls = self.searches = self.highest_resident = 0
         self.figures: dict[str, int] = {}  # the kernel's, as last written
         self.mapped_shared: int | None = None  # resident bytes of shared memory, whoever else maps them
         self.limits: dict[str, int | None] = parent.limits if parent else {}  # its own; replaced, never changed

@@ -115,7 +115,7 @@ class Family:
     def leave_program(self, process: Process) -> None:
         if process.ring:
             self._retire(process.ring)
-            process.totals.clear(process.ring.block_accounts)
+            process.totals.clear_blocks(process.ring.block_accounts)
         process.let_go()
         self._on_release(process)
         process.ring, process.image, process.image_changed, process.totals.frozen = None, None, False, False

@@ -1,0 +1,114 @@
+"""Which sites held a peak's rise above the usual level, and what kept their memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis.leaks.holders import Growing, Holders
+from leaktrace.analysis.peaks.moments import Moments
+from leaktrace.analysis.results import PeakSite
+from leaktrace.analysis.usage.levels import live_at
+from leaktrace.analysis.usage.sites import site_of
+from leaktrace.analysis.usage.written import written_rows
+from leaktrace.analysis.via import via_frames, via_of
+from leaktrace.trace.recording import Recording
+
+_MOST_SITES, _MOST_COMPARED = 8, 50
+_LEAST_SHARE = 0.01  # of the rise
+_LEAST_SOUGHT = 0.1  # of the rise, for a site's holder to be looked for
+_WORTH_SEEKING = 4 << 20
+_FOOT = 0.1  # of the rise: below this it had not begun
+_SITE = ["resource", "site", "via"]
+_ROW = [*_SITE, "process", "stack"]
+
+
+@dataclass(frozen=True)
+class Held:
+    """Each has the columns resource, site, via, process, stack, bytes and count."""
+
+    at_top: pd.DataFrame
+    gains: pd.DataFrame  # since the usual level; also with `untouched`, as it was at the top
+
+    @classmethod
+    def of(cls, recording: Recording, moments: Moments) -> Held:
+        top, usual = (_rows_at(recording, moments, snapshot) for snapshot in (moments.top, moments.usual))
+        if moments.accounts is None:
+            usual = _without_guesses(recording, top, usual)
+        usual = usual.assign(bytes=-usual["bytes"], count=-usual["count"], untouched=0)
+        return cls(top, pd.concat([top, usual]).groupby(_ROW, as_index=False).sum())
+
+
+def find_sites(
+    recording: Recording, moments: Moments, held: Held, uses: pd.DataFrame, holders: Holders
+) -> list[PeakSite]:
+    """`uses` has the bytes of each stack by use."""
+    by_site = held.gains.groupby(_SITE)
+    sums = by_site["bytes"].sum().nlargest(_MOST_SITES)
+    sites = []
+    for key, gain in sums[sums > max(_LEAST_SHARE * moments.rise, 0)].items():
+        rows = by_site.get_group(key)
+        risen = rows[rows["bytes"] > 0]
+        stack = int(risen.groupby("stack")["bytes"].sum().idxmax())
+        roles = recording.processes.role.to_numpy()[risen.process]
+        is_sought = gain >= max(_LEAST_SOUGHT * moments.rise, _WORTH_SEEKING)
+        growing = _as_growing(recording, moments, risen)
+        sites.append(
+            PeakSite(
+                resource=key[0],
+                site=site_of(recording, stack),
+                bytes=int(gain),
+                via=via_of(recording, stack),
+                holder=holders.at_peak(growing) if is_sought else None,
+                role=str(risen["bytes"].groupby(roles).sum().idxmax()),
+                processes=risen.process.nunique(),
+                use=str(uses.reindex(risen["stack"].unique()).sum().idxmax()),
+                blocks=max(int(rows["count"].sum()), 0),
+                untouched=int(rows.untouched.sum()),
+                stack=stack,
+            )
+        )
+    return sites
+
+
+def largest_sites(recording: Recording, held: Held) -> tuple[PeakSite, ...]:
+    sums = held.at_top.groupby(_SITE, as_index=False).agg({"stack": "first", "bytes": "sum"})
+    rows = sums.nlargest(_MOST_COMPARED, "bytes")[["resource", "stack", "bytes"]].itertuples(index=False)
+    return tuple(
+        PeakSite(resource, site_of(recording, stack), int(size), via_of(recording, stack))
+        for resource, stack, size in rows
+    )
+
+
+def _rows_at(recording: Recording, moments: Moments, snapshot: int) -> pd.DataFrame:
+    if moments.accounts is None:
+        rows = written_rows(recording, snapshot)
+    else:
+        rows = live_at(recording, snapshot, moments.accounts).assign(resource=moments.resource, untouched=0)
+    stacks = rows["stack"].to_numpy()
+    rows = rows.assign(site=recording.stacks.site.to_numpy()[stacks], via=via_frames(recording)[stacks])
+    return rows[[*_ROW, "bytes", "count", "untouched"]]
+
+
+def _without_guesses(recording: Recording, top: pd.DataFrame, usual: pd.DataFrame) -> pd.DataFrame:
+    """Where pages were not read, a mapping's resident part is only what the heap leaves over, and its rise no sign."""
+    measured = {fact["process"] for fact in recording.facts_of("untouched")}
+
+    def is_guess(rows: pd.DataFrame) -> pd.Series:
+        return (rows.resource == "mmap") & ~rows.process.isin(measured) & (rows.untouched > 0)
+
+    was_there = top["stack"].isin(usual["stack"][is_guess(usual)])
+    return pd.concat([usual[~is_guess(usual)], top[is_guess(top) & was_there]])
+
+
+def _as_growing(recording: Recording, moments: Moments, rows: pd.DataFrame) -> Growing:
+    """As if it had risen evenly since the last time that the level was low."""
+    times = recording.snapshots.time.to_numpy()
+    low = np.flatnonzero(moments.levels[: moments.top] <= moments.baseline + _FOOT * moments.rise)
+    start, end = float(times[low[-1]]) if len(low) else 0.0, float(times[moments.top])
+    # A search finds a buffer whole, however little of it is written.
+    rates = (rows["bytes"] + rows.untouched) / max(end - start, 1e-6)
+    stacks, processes = (rates.groupby(rows[key]).sum().to_dict() for key in ("stack", "process"))
+    return Growing(recording, rows.resource.iat[0], stacks, processes, start, end)

@@ -1,0 +1,138 @@
+"""What memory was for, from the code that allocated it. docs/peaks.md has the rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis.results import ACTIVATIONS, BATCHES, GRADIENTS, OPTIMIZER, OTHER, PARAMETERS, USES
+from leaktrace.analysis.usage.levels import live_at, snapshot_of
+from leaktrace.frameworks import any_of
+from leaktrace.trace.frame_kinds import IMPORT
+from leaktrace.trace.numbering import nearest
+from leaktrace.trace.recording import NO_FRAME, Recording
+
+# The frames that tell a use, by the field of `Framework` that matches them. Of those in a stack, the innermost decides.
+_TELLING = (
+    ("parameter_code", PARAMETERS),
+    ("backward_code", GRADIENTS),
+    ("optimizer_code", OPTIMIZER),
+    ("forward_code", ACTIVATIONS),
+    ("loader_files", BATCHES),
+)
+_NONE = -1
+_MAKES_A_PARAMETER = re.compile(r"\bParameter\(")
+_TO_THE_HOST = re.compile(r"\.(cpu|numpy)\(|[\"']cpu[\"']")
+_REPEATED = 1.05  # times what a stack holds: it has allocated more than that, and so has run before
+_SETTLED = (GRADIENTS, OPTIMIZER)  # what these still hold after an update is theirs, and the rest was work in progress
+
+
+class Uses:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def split(self, by_stack: Mapping[int, float]) -> dict[str, float]:
+        """Bytes by use, of the bytes that each stack holds at one moment."""
+        return self.table(pd.Series(by_stack, dtype=float)).sum().to_dict()
+
+    def table(self, held: pd.Series) -> pd.DataFrame:
+        """The same for each stack, with a column for each use."""
+        stacks, sizes = held.index.to_numpy(np.int64), held.to_numpy(float)
+        told, bare = (one[stacks] for one in self._by_stack)
+        in_loop = self._labelled[stacks] | (self._churn[stacks] > _REPEATED * sizes)
+        codes = np.where(told != _NONE, told, np.where(in_loop & (bare != _NONE), bare, USES.index(OTHER)))
+        table = pd.DataFrame({use: sizes * (codes == code) for code, use in enumerate(USES)}, held.index)
+        if self._after_updates is not None:
+            # That is of one process, and there may be several ranks here, each with the same parameters.
+            of_one = self._after_updates[self._by_stack[0] == USES.index(PARAMETERS)].sum()
+            ranks = max(round(table[PARAMETERS].sum() / of_one), 1) if of_one else 1
+            lasting = table[list(_SETTLED)].clip(upper=ranks * self._after_updates[stacks], axis=0)
+        else:  # there are no more gradients than parameters
+            share = min(table[PARAMETERS].sum() / max(table[GRADIENTS].sum(), 1), 1)
+            lasting = table[list(_SETTLED)] * (share, 1)
+        table[ACTIVATIONS] += table[GRADIENTS] - lasting[GRADIENTS]
+        table[OTHER] += table[OPTIMIZER] - lasting[OPTIMIZER]
+        table[list(_SETTLED)] = lasting
+        return table
+
+    @cached_property
+    def _after_updates(self) -> np.ndarray | None:
+        """The most that each stack held just after the first update or the last; None if neither was seen."""
+        recording = self._recording
+        updates = [fact for fact in recording.facts_of("count") if fact["of"] == "update"]
+        seen = [fact for fact in updates if fact.get("snapshot") is not None]
+        if not seen:
+            return None
+        most = np.zeros(len(recording.stacks))
+        accounts = recording.accounts_of(("heap", "pinned", "device"))
+        for fact in (seen[0], seen[-1]):
+            until = np.where(recording.processes.process == fact["process"], snapshot_of(recording, fact), -1)
+            rows = live_at(recording, until, accounts)
+            most = np.maximum(most, np.bincount(rows["stack"], rows["bytes"], len(most)))
+        return most
+
+    @cached_property
+    def _churn(self) -> np.ndarray:
+        churn = self._recording.churn
+        return np.bincount(churn["stack"], churn["bytes"], len(self._recording.stacks))
+
+    @cached_property
+    def _labelled(self) -> np.ndarray:
+        """Whether each stack has allocated during a pass or a phase."""
+        changes, labelled = self._recording.changes, np.zeros(len(self._recording.stacks), bool)
+        labelled[changes["stack"].to_numpy()[changes.label.to_numpy() != 0]] = True
+        return labelled
+
+    @cached_property
+    def _by_stack(self) -> tuple[np.ndarray, np.ndarray]:
+        """Places in `USES`: what each stack's frames tell; and what its bare operator makes, if it is in a loop."""
+        recording = self._recording
+        frames, stacks = recording.frames, recording.stacks
+        told, bare = _of_frames(frames)
+        frame_of, parent_of = recording.nodes.frame.to_numpy(), recording.nodes.parent.to_numpy()
+        leaves = stacks.node.to_numpy()
+
+        own = told[frame_of[nearest(parent_of, told[frame_of] != _NONE)[leaves]]]
+        # A pool's thread works for any line, and not for the one that started it.
+        use = own[nearest(stacks.origin.to_numpy(), (own != _NONE) | stacks.pooled.to_numpy())]
+
+        # An operator calls others, so the outermost one beneath the last Python frame is what the line asked for.
+        is_python = np.append((frames.language == "python").to_numpy(), False)[frame_of]
+        is_operator = bare[frame_of] != _NONE
+        is_first = is_operator & ~is_operator[nearest(parent_of, is_python | is_operator)[parent_of]]
+        made = bare[frame_of[nearest(parent_of, is_python | is_first)[leaves]]]
+        made[_matches(stacks.source.fillna(""), _TO_THE_HOST) & (made == USES.index(BATCHES))] = _NONE
+        return use, made
+
+
+def _of_frames(frames: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each has one more item at its end, for `NO_FRAME`."""
+    names, is_python = _names(frames), (frames.language == "python").to_numpy()
+    told, bare = np.full((2, len(frames) + 1), _NONE)
+    for field, use in reversed(_TELLING):
+        told[:NO_FRAME][_matches(names, any_of(field))] = USES.index(use)
+    # What a dataset makes is no batch yet, and it may keep that, as a cache does.
+    is_datasets = frames.function.isin(("__getitem__", "__getitems__")) & ~_matches(names, any_of("operator_files"))
+    told[:NO_FRAME][is_datasets.to_numpy()] = USES.index(OTHER)
+    told[:NO_FRAME][_matches(frames.source.fillna(""), _MAKES_A_PARAMETER)] = USES.index(PARAMETERS)
+    told[:NO_FRAME][(frames.kind == IMPORT).to_numpy()] = USES.index(OTHER)
+    for field, use in (
+        ("operator_functions", ACTIVATIONS),
+        ("joining_functions", OTHER),
+        ("input_functions", BATCHES),
+    ):
+        bare[:NO_FRAME][~is_python & _matches(names, any_of(field))] = USES.index(use)
+    return told, bare
+
+
+def _names(frames: pd.DataFrame) -> pd.Series:
+    return frames.file.fillna("") + " " + frames.function.fillna("")
+
+
+def _matches(texts: pd.Series, pattern: re.Pattern[str]) -> np.ndarray:
+    codes, distinct = pd.factorize(texts.to_numpy(object))
+    return np.array([pattern.search(text) is not None for text in distinct], bool)[codes]

@@ -1,0 +1,28 @@
+"""What to change after a job has run out of something."""
+
+from __future__ import annotations
+
+from leaktrace.analysis.results import Ending, Finding, Peak
+from leaktrace.trace.resources import limit_of
+
+_MORE = {
+    "host": "give the job a machine with more memory",
+    "cgroup": "raise the container's or the scheduler's memory limit",
+    "dev-shm": "enlarge /dev/shm (--shm-size in Docker)",
+}
+
+
+def advise_on_death(ending: Ending, findings: tuple[Finding, ...], peaks: tuple[Peak, ...]) -> str | None:
+    """That of the leak or the peak that ended it; or else what the limit itself suggests."""
+    if not ending.ran_out:
+        return None
+    if ending.out_of_memory and not any(one.fatal and one.advice for one in findings):
+        return ending.out_of_memory.advice
+    causes = [one.advice for one in findings if one.fatal] + [one.advice for one in peaks if one.is_fatal]
+    if any(causes):
+        return next(filter(None, causes))
+    less = "Release what the largest sites keep"
+    if ending.limit is None:
+        return f"{less}, or raise the limit."
+    limit = limit_of(ending.limit)
+    return f"{less}, or {_MORE.get(limit.name) or f'raise {limit.command or limit.setting}'}."

@@ -1,0 +1,93 @@
+"""How much of what was asked for had been written, and so was resident."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis.usage.levels import host_accounts, level_by_snapshot, live_at
+from leaktrace.trace import events
+from leaktrace.trace.recording import Recording
+
+_LARGE_BLOCK = 1 << 20  # a smaller one shares its pages, or is soon written
+_MOST_MISSED = 8  # peaks, the highest above their readings
+_LONGEST_PAUSE = 2.5  # seconds between two readings
+_SLACK = 0.05  # of the heap: what sampling, and the time between two readings, may account for
+
+
+def written_rows(recording: Recording, snapshot: int, processes: np.ndarray | None = None) -> pd.DataFrame:
+    """The host's rows of the flagged processes, or of all, with `bytes` resident and the rest `untouched`."""
+    until = np.where(True if processes is None else processes, snapshot, -1)
+    rows = live_at(recording, until, host_accounts(recording))
+    rows = rows.assign(resource=recording.accounts.resource.to_numpy()[rows.account], untouched=0.0)
+    time = float(recording.snapshots.time.iat[snapshot]) if snapshot >= 0 else 0.0
+    measured = {fact["process"]: fact for fact in recording.facts_of("untouched") if fact["time"] <= time}
+    large = rows[rows.resource.isin(("heap", "mmap")) & (rows["bytes"] >= _LARGE_BLOCK)]
+    readings = _Readings(recording, snapshot, large.process.unique())
+    for process in readings.processes:
+        own = rows[rows.process == process]
+        untouched = _as_measured(own, measured[process]) if process in measured else own.untouched
+        rows.loc[own.index, "untouched"] = readings.inferred(process, own, untouched, process in measured)
+    untouched = rows.untouched.to_numpy().astype(np.int64)
+    return rows.assign(untouched=untouched, bytes=rows["bytes"] - untouched)
+
+
+def missed_peaks(recording: Recording) -> dict[tuple[int, int], int]:
+    """By process and snapshot, how far resident memory was above its next reading, where no reading saw it.
+
+    The kernel's high-water mark counts files too, so the hooks must have seen as much come and go.
+    """
+    found: dict[tuple[int, int], int] = {}
+    facts = sorted(recording.facts_of("missed_peak"), key=lambda fact: -fact["above"])[:_MOST_MISSED]
+    times = recording.snapshots.time.to_numpy()
+    for process in {fact["process"] for fact in facts}:
+        held = level_by_snapshot(recording, host_accounts(recording), process=process)
+        for fact in (fact for fact in facts if fact["process"] == process):
+            first, read = np.searchsorted(times, [fact["time"] - _LONGEST_PAUSE, fact["time"]])
+            if first < read < len(times):
+                top = int(first + held[first:read].argmax())
+                found[process, top] = min(fact["above"], int(held[top] - held[read]))
+    return found
+
+
+def _as_measured(rows: pd.DataFrame, fact: events.Untouched) -> pd.Series:
+    """A stack may have a row for each label."""
+    untouched = pd.Series(0.0, rows.index)
+    for block in fact["blocks"]:
+        own = rows["bytes"][(rows["stack"] == block["stack"]) & (rows.resource == block["resource"])]
+        untouched[own.index] = own * min(block["bytes"] / max(own.sum(), 1), 1)
+    return untouched
+
+
+class _Readings:
+    """The most that the kernel saw of each process at a snapshot or soon after, since a reading lags the hooks."""
+
+    def __init__(self, recording: Recording, snapshot: int, processes: np.ndarray) -> None:
+        self.processes: list[int] = processes.tolist()
+        changes, times = recording.changes, recording.snapshots.time.to_numpy()
+        last = int(np.searchsorted(times, times[snapshot] + _LONGEST_PAUSE)) if self.processes else -1
+        stop, accounts = recording.rows_until(last), recording.accounts_of("anonymous-rss")
+        chosen = np.flatnonzero(np.isin(changes.account.to_numpy()[:stop], accounts))
+        rows = changes.iloc[chosen[np.isin(changes.process.to_numpy()[chosen], processes)]]
+        self._resident: dict[int, float] = {}
+        for process, own in rows.groupby("process"):
+            levels, at = own["bytes"].to_numpy().cumsum(), int(np.searchsorted(own.snapshot, snapshot, "right"))
+            inherited = levels[0] if recording.processes.forked.iat[process] else 0
+            self._resident[process] = float(levels[max(at - 1, 0) : at + 1].max() - inherited)
+        for fact in recording.facts_of("missed_peak") if self.processes else ():
+            if 0 <= fact["time"] - times[snapshot] <= _LONGEST_PAUSE and fact["process"] in self._resident:
+                self._resident[fact["process"]] += fact["above"]
+
+    def inferred(self, process: int, rows: pd.DataFrame, untouched: pd.Series, is_measured: bool) -> pd.Series:
+        """What is asked for beyond resident memory is untouched: in mappings first, and then in large blocks."""
+        if process not in self._resident:
+            return untouched
+        written, in_heap, is_mapped = rows["bytes"] - untouched, rows.resource == "heap", rows.resource == "mmap"
+        beyond = written[in_heap | is_mapped].sum() - self._resident[process]
+        in_mappings = written * (is_mapped & (not is_measured))
+        in_blocks = written * (in_heap & (rows["bytes"] >= _LARGE_BLOCK * rows["count"]))
+        for part, slack in ((in_mappings, 0.0), (in_blocks, _SLACK * written[in_heap].sum())):
+            if beyond > slack and part.sum() > 0:
+                untouched = untouched + part * min(beyond / part.sum(), 1)
+                beyond -= part.sum()
+        return untouched
