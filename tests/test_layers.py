@@ -19,7 +19,7 @@ PYTHON = {
     "analysis.results": (),
     "analysis.schedule": RESULTS,
     "analysis.usage": (*RESULTS, "analysis.schedule"),
-    "analysis.postmortem": (*RESULTS, "analysis.schedule", "analysis.usage"),
+    "analysis.postmortem": (*RESULTS, "analysis.schedule", "analysis.usage", "analysis.sizes"),
     "analysis.leaks": (*RESULTS, "analysis.schedule", "analysis.usage", "analysis.advice", "analysis.code"),
     "analysis.peaks": (
         *(*RESULTS, "analysis.schedule", "analysis.usage", "analysis.leaks", "analysis.postmortem"),

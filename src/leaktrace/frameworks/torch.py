@@ -14,7 +14,10 @@ TORCH = Framework(
     core_libraries=r"^libtorch|^_C\.",
     parameter_types=("Parameter",),
     attribute_tables=("_modules", "_buffers", "_parameters"),
-    parameter_code=r"/torch/nn/(modules/\w+\.py (__init__|_apply)|parameter\.py \w+)$|/transformers/modeling_utils\.py from_pretrained$",
+    parameter_code=(
+        r"/torch/nn/(modules/\w+\.py (__init__|_apply)|parameter\.py \w+)$"
+        r"|/transformers/modeling_utils\.py from_pretrained$"
+    ),
     forward_code=r"/torch/nn/(modules/module\.py (_call_impl|__call__)$|functional\.py)|/torch/utils/checkpoint\.py",
     backward_code=r"/torch/autograd/__init__\.py (backward|grad)$| torch::autograd::Engine::evaluate_function",
     optimizer_code=r"/torch/optim/(?!lr_scheduler|swa_utils)",

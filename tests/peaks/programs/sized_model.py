@@ -31,7 +31,7 @@ else:
         return paddle.rand((ROWS, WIDTH))
 
 
-for _ in range(4):
+for _ in range(2):
     batch = draw()
     loss = net(batch).mean()
     loss.backward()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from leaktrace.analysis.code import Code
-from leaktrace.analysis.results import ACTIVATIONS, BATCHES, GRADIENTS, OPTIMIZER, PARAMETERS, Peak, PeakSite
+from leaktrace.analysis.results import ACTIVATIONS, BATCHES, GRADIENTS, OPTIMIZER, OTHER, PARAMETERS, Peak, PeakSite
 from leaktrace.analysis.schedule.passes import EVAL
 from leaktrace.analysis.sizes import size
 from leaktrace.frameworks import Framework
@@ -25,6 +25,7 @@ class Evidence:
     gradients_off: bool  # when its pass began
     trains: bool  # the job ran a backward pass, at any time
     earlier_steps: float | None  # the most that the steps before it took, if there were several
+    highs: int  # how often its first site reached a new high on the way
     workers: int  # that were alive
     rise_by_use: dict[str, float]
 
@@ -82,11 +83,9 @@ def _backlog(e: Evidence) -> str | None:
 
 
 def _in_workers(e: Evidence) -> str | None:
-    if not e.first or e.first.role != "worker":
+    if not e.first or e.first.role != "worker" or e.first.use != OTHER:
         return None
     each = size(e.first.bytes / e.first.processes)
-    if e.first.use == BATCHES:
-        return None
     what = f"keeps its own {e.kept_by}" if e.kept_by else "keeps its own copy of this"
     return f"Each worker {what}, about {each}. Bound or remove it, or use fewer workers."
 
@@ -108,7 +107,7 @@ def _without_no_grad(e: Evidence) -> str | None:
 def _kept_outputs(e: Evidence) -> str | None:
     if not e.first or e.peak.phase != EVAL or e.first.use == BATCHES:
         return None
-    if e.first.use == ACTIVATIONS and not e.kept_by:
+    if (e.first.use == ACTIVATIONS and not e.kept_by) or max(e.first.blocks, e.highs) < _MANY_BLOCKS:
         return None
     text = "Evaluation keeps the outputs of all its batches" + (f" in {e.kept_by}" if e.kept_by else "")
     how = ", or move them to the host" if e.peak.device else ""

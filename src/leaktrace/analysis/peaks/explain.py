@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -72,13 +73,13 @@ class Peaks:
         steps = schedule.counts.get(STEP)
         # A step is counted as it ends, with a snapshot that still belongs to it.
         done = np.interp(peak.time - 1e-4, steps.times, steps.done) if steps and peak.time > steps.times[0] else None
-        if steps and done is not None and phase == passes.OTHER and peak.time <= steps.times[-1]:
-            phase = passes.OTHER if schedule.by_process else passes.TRAIN
+        if steps and done is not None and peak.time <= steps.times[-1] and not schedule.by_process and self._trains:
+            phase = passes.TRAIN  # a loop with no loader and no marks
         return replace(
             peak,
             epoch=None if epoch == NO_EPOCH else int(epoch),
             step=None if done is None else int(done),
-            phase=str(phase) if schedule.by_process or steps else None,
+            phase=str(phase) if schedule.by_process or phase != passes.OTHER else None,
         )
 
     def _rank(self, by_process: pd.Series) -> int | None:
@@ -116,7 +117,7 @@ class Peaks:
         return replace(peak, limit=limit, is_fatal=is_fatal, stands_out=ran_out or is_near or is_news)
 
     def _evidence(self, peak: Peak, moments: Moments, held: Held, uses: pd.DataFrame, process: int) -> Evidence:
-        recording, processes = self._recording, self._recording.processes
+        processes = self._recording.processes
         own = self._schedule.by_process.get(int(self._schedule.owners[process]))
         around = [one for one in (own.passes if own else ()) if one.start <= peak.time <= one.end]
         alive = (processes.start <= peak.time) & ~(processes.end < peak.time)
@@ -126,13 +127,23 @@ class Peaks:
             code=self._code.read(peak.sites[0].stack) if peak.sites else Code(),
             framework=self._framework(uses),
             gradients_off=any(one.evaluating for one in around),
-            trains=any(fact["of"] == "backward" for fact in recording.facts_of("count"))
-            or bool(recording.facts_of("pass_trains"))
-            or not recording.facts_of("count"),
+            trains=self._trains,
             earlier_steps=self._earlier_steps(peak, moments),
+            highs=self._highs(peak.sites[0].stack, moments.top) if peak.sites else 0,
             workers=int((alive & (processes.role == "worker")).sum()),
             rise_by_use=uses.mul(risen / uses.sum(axis=1), axis=0).sum().to_dict(),
         )
+
+    @cached_property
+    def _trains(self) -> bool:
+        """A trace with no counts may be from before they were kept."""
+        signs = {fact["of"] for fact in self._recording.facts_of("count")}
+        return not signs or "backward" in signs or "update" in signs
+
+    def _highs(self, stack: int, snapshot: int) -> int:
+        changes, stop = self._recording.changes, self._recording.rows_until(snapshot)
+        levels = changes["bytes"].to_numpy()[:stop][changes["stack"].to_numpy()[:stop] == stack].cumsum()
+        return len(np.unique(np.maximum.accumulate(levels)))
 
     def _framework(self, uses: pd.DataFrame) -> Framework | None:
         model = uses[ACTIVATIONS] + uses[PARAMETERS]

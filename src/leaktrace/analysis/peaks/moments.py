@@ -69,20 +69,22 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     most = np.maximum(levels, following)
     live = np.minimum(totals.host() - totals.of("mmap"), most)
 
-    stretch = _usual_stretch(read, int(levels.argmax()), times, rounds)
-    baseline = _floor(read, stretch)
-    is_near = most >= baseline + _NEAR_THE_TOP * (levels.max() - baseline)
+    least = _floor(live, _usual_stretch(live, int(levels.argmax()), times, rounds))
+    is_near = most >= least + _NEAR_THE_TOP * (levels.max() - least)
     # Where live blocks are level, as while a buffer fills, the readings decide.
     top = int(np.where(is_near, live + levels / 2, -np.inf).argmax())
-    return Moments(RESIDENT, None, None, levels, top, _lowest(live + read / 2, stretch), baseline)
+    # What an allocator keeps of the peak is no part of the usual level.
+    needed = np.minimum(read, live + levels.max() - live[top])
+    stretch = _usual_stretch(needed, top, times, rounds)
+    return Moments(RESIDENT, None, None, levels, top, _lowest(live + needed / 2, stretch), _floor(needed, stretch))
 
 
 def _usual_stretch(levels: np.ndarray, top: int, times: np.ndarray, rounds: Rounds) -> slice:
-    """The round with the middle floor after warm-up or, where floors rise, the first. Else the work up to the peak."""
+    """After warm-up, the round with the middle floor, or the first or last if that is lower; else the work so far."""
     floors = rounds.floors_of(levels)[rounds.warm_up :]
     if len(floors) >= 2:
         middle = int(np.argsort(floors, kind="stable")[(len(floors) - 1) // 2])
-        chosen = rounds.warm_up + (0 if floors[0] < floors[middle] else middle)
+        chosen = rounds.warm_up + min((middle, 0, len(floors) - 1), key=floors.__getitem__)
         return slice(int(rounds.bounds[chosen]), int(rounds.bounds[chosen + 1]))
     if not len(rounds.edges):
         return slice(0, 0)

@@ -93,14 +93,12 @@ def _rows_at(recording: Recording, moments: Moments, snapshot: int) -> pd.DataFr
 
 
 def _without_guesses(recording: Recording, top: pd.DataFrame, usual: pd.DataFrame) -> pd.DataFrame:
-    """Where pages were not read, a mapping's resident part is only what the heap leaves over, and its rise no sign."""
+    """Where pages were not read, a mapping's written share is only what the heap leaves over, so it is held still."""
     measured = {fact["process"] for fact in recording.facts_of("untouched")}
-
-    def is_guess(rows: pd.DataFrame) -> pd.Series:
-        return (rows.resource == "mmap") & ~rows.process.isin(measured) & (rows.untouched > 0)
-
-    was_there = top["stack"].isin(usual["stack"][is_guess(usual)])
-    return pd.concat([usual[~is_guess(usual)], top[is_guess(top) & was_there]])
+    mapped = top[top.resource == "mmap"].groupby("stack")[["bytes", "untouched"]].sum()
+    shares = usual["stack"].map(mapped["bytes"] / mapped.sum(axis=1))
+    is_guess = (usual.resource == "mmap") & ~usual.process.isin(measured) & shares.notna()
+    return usual.assign(bytes=usual["bytes"].mask(is_guess, (usual["bytes"] + usual.untouched) * shares))
 
 
 def _as_growing(recording: Recording, moments: Moments, rows: pd.DataFrame) -> Growing:

@@ -12,6 +12,7 @@ import pandas as pd
 from leaktrace.analysis.results import ACTIVATIONS, BATCHES, GRADIENTS, OPTIMIZER, OTHER, PARAMETERS, USES
 from leaktrace.analysis.usage.levels import live_at, snapshot_of
 from leaktrace.frameworks import any_of
+from leaktrace.trace import events
 from leaktrace.trace.frame_kinds import IMPORT
 from leaktrace.trace.numbering import nearest
 from leaktrace.trace.recording import NO_FRAME, Recording
@@ -53,27 +54,42 @@ class Uses:
             lasting = table[list(_SETTLED)].clip(upper=ranks * self._after_updates[stacks], axis=0)
         else:  # there are no more gradients than parameters
             share = min(table[PARAMETERS].sum() / max(table[GRADIENTS].sum(), 1), 1)
-            lasting = table[list(_SETTLED)] * (share, 1)
+            lasting = table[list(_SETTLED)] * np.array([share, 1])
         table[ACTIVATIONS] += table[GRADIENTS] - lasting[GRADIENTS]
         table[OTHER] += table[OPTIMIZER] - lasting[OPTIMIZER]
         table[list(_SETTLED)] = lasting
+        table[PARAMETERS] += table[OPTIMIZER] * self._rebuilt
+        table[OPTIMIZER] *= 1 - self._rebuilt
         return table
 
     @cached_property
     def _after_updates(self) -> np.ndarray | None:
         """The most that each stack held just after the first update or the last; None if neither was seen."""
+        updates = self._counts("update")
+        return np.maximum(self._held_at(updates[0]), self._held_at(updates[-1])) if updates else None
+
+    @cached_property
+    def _rebuilt(self) -> float:
+        """The share of an optimizer's memory that is parameters. An update that is not in place makes them anew."""
+        backwards, updates = self._counts("backward"), self._counts("update")
+        if not backwards or not updates or backwards[0]["process"] != updates[0]["process"]:
+            return 0.0
+        before, after, told = self._held_at(backwards[0]), self._held_at(updates[0]), self._by_stack[0]
+        gone, made = ((after - before)[told == USES.index(use)].sum() for use in (PARAMETERS, OPTIMIZER))
+        return float(np.clip(-gone / made, 0, 1)) if made > 0 else 0.0
+
+    def _counts(self, sign: str) -> list[events.Count]:
+        """Those that have a snapshot."""
+        return [
+            one for one in self._recording.facts_of("count") if one["of"] == sign and one.get("snapshot") is not None
+        ]
+
+    def _held_at(self, fact: events.Count) -> np.ndarray:
+        """By stack, in the process that counted."""
         recording = self._recording
-        updates = [fact for fact in recording.facts_of("count") if fact["of"] == "update"]
-        seen = [fact for fact in updates if fact.get("snapshot") is not None]
-        if not seen:
-            return None
-        most = np.zeros(len(recording.stacks))
-        accounts = recording.accounts_of(("heap", "pinned", "device"))
-        for fact in (seen[0], seen[-1]):
-            until = np.where(recording.processes.process == fact["process"], snapshot_of(recording, fact), -1)
-            rows = live_at(recording, until, accounts)
-            most = np.maximum(most, np.bincount(rows["stack"], rows["bytes"], len(most)))
-        return most
+        until = np.where(recording.processes.process == fact["process"], snapshot_of(recording, fact), -1)
+        rows = live_at(recording, until, recording.accounts_of(("heap", "pinned", "device")))
+        return np.bincount(rows["stack"], rows["bytes"], len(recording.stacks))
 
     @cached_property
     def _churn(self) -> np.ndarray:

@@ -20,6 +20,7 @@ from leaktrace.trace.resources import resource_of
 BAD, GOOD, UNSURE = "bad", "good", "unsure"
 
 _OWN_LINE = ("pinned", "device")
+_UNWRITTEN = 1.1  # times the peak of resident memory
 _MANY = 50  # descriptors, threads or processes; every job with a loader has a few dozen
 _MANY_MORE = 10  # the same; a loader that starts adds fewer
 
@@ -139,7 +140,7 @@ def _level_rows(diagnosis: Diagnosis) -> Iterable[Row]:
 
     held: dict[str, list[str]] = {}
     for level in (level for level in levels if level.resource not in (*_OWN_LINE, "mmap") and _is_news(level)):
-        held.setdefault(_state(level, diagnosis), []).append(units.named_amount(level.amount, level.resource))
+        held.setdefault(_state(level, diagnosis), []).append(_held(level, peaks.get(("resident", None))))
     heap_peak = words_of.get(("heap", None))
     words = [words_of.get(("resident", None), heap_peak and f"heap {heap_peak}")]
     words += [f"{state}: {', '.join(amounts)}" for state, amounts in held.items()]
@@ -162,6 +163,12 @@ def _told_peaks(diagnosis: Diagnosis) -> list[Peak]:
         if peak.stands_out:
             told.setdefault(peak.resource, peak)
     return list(told.values())
+
+
+def _held(level: Level, resident: Peak | None) -> str:
+    words = units.named_amount(level.amount, level.resource)
+    is_beyond = level.resource == "heap" and resident is not None and level.amount > _UNWRITTEN * resident.amount
+    return f"{words} asked for, not all written" if is_beyond else words
 
 
 def _is_news(level: Level) -> bool:

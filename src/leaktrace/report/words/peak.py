@@ -26,10 +26,13 @@ def peak_card(peak: Peak, diagnosis: Diagnosis, folder: str = "") -> Card:
     rows = list(_site_rows(peak, folder))
     if limit and is_own and limit.limit != diagnosis.ending.limit:
         rows.append(Row("limit", usage_words(limit)))
+    usual = (
+        f"usually {units.size(peak.baseline)}" if peak.baseline and peak.baseline < _NEARLY_ALL * peak.amount else ""
+    )
     said = (diagnosis.ending.advice, *(finding.advice for finding in diagnosis.findings))
     return Card(
         title=f"{peak_name(peak)} peak {units.size(peak.amount)}{room}",
-        context="; ".join(filter(None, (when(peak), f"usually {units.size(peak.baseline)}" if peak.baseline else ""))),
+        context="; ".join(filter(None, (when(peak), usual))),
         lead=_uses(peak),
         rows=rows,
         advice=peak.advice if peak.advice and peak.advice not in said else "",
