@@ -56,7 +56,7 @@ def test_a_limit_that_a_process_set_on_its_own_memory_is_named(run_traced, way, 
     assert ending.largest[0].bytes <= 100 * MIB
     summary = " ".join(repr(trace).split())
     assert {"data": "out of memory at RLIMIT_DATA", "address-space": "out of memory at RLIMIT_AS"}[limit] in summary
-    assert not re.search("no leak in|too short|Run it|host memory|went on", summary)
+    assert not re.search("no leak in|too short|Run it|host memory|machine's memory|went on", summary)
 
 
 def test_a_small_block_that_fails_unsampled_is_still_a_death_by_memory(run_traced):

@@ -152,7 +152,7 @@ def test_a_job_that_was_stopped_has_no_post_mortem(cli, told, job, status, stop)
 def test_a_signal_beside_a_full_limit_is_pointed_out(told, job):
     job.total("host", 15.5 * GIB)
     train(job)
-    assert "which may be why: host memory 15.5 GiB of 16.0 GiB" in told(job.finish(-15))
+    assert "which may be why: the whole machine's memory 15.5 GiB of 16.0 GiB" in told(job.finish(-15))
 
 
 @pytest.mark.parametrize("status", [-15, -11])

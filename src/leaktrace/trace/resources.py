@@ -48,7 +48,7 @@ RESOURCES = {
     row.name: row
     for row in (
         Resource("heap", "heap", limits=_PRIVATE, traced=True, host_level="live"),
-        Resource("mmap", "mappings", "mapped", limits=_PRIVATE, traced=True, host_level="live"),
+        Resource("mmap", "mapped memory", "mapped", limits=_PRIVATE, traced=True, host_level="live"),
         Resource("shm", "shared memory", limits=_SHARED, traced=True, host_level="live"),
         Resource("pinned", "pinned memory", limits=_RESIDENT, traced=True, host_level="reserved"),
         Resource("device", "device", traced=True),
@@ -66,7 +66,7 @@ RESOURCES = {
 LIMITS = {
     row.name: row
     for row in (
-        Limit("host", "host memory"),
+        Limit("host", "the whole machine's memory"),
         Limit("cgroup", "the cgroup's memory"),
         Limit("dev-shm", "/dev/shm"),
         Limit("commit", "committed memory", "vm.overcommit_memory=2"),
