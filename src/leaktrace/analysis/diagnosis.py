@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from leaktrace.analysis.fatal import with_fatal_first
 from leaktrace.analysis.leaks.growth import FEWEST_ROUNDS
-from leaktrace.analysis.leaks.overview import growing_sites, steady_levels
+from leaktrace.analysis.leaks.overview import growing_sites, steady_levels, until_the_death
 from leaktrace.analysis.leaks.reconciliation import reconcile
 from leaktrace.analysis.leaks.rounds import cut_rounds
+from leaktrace.analysis.leaks.site_floors import SiteFloors
 from leaktrace.analysis.leaks.verdict import Judge, Judgement
 from leaktrace.analysis.notices import find_notices
 from leaktrace.analysis.peaks.explain import Peaks
@@ -34,6 +35,8 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
     smallest = judge.smallest_leak() if judgement.verdict == NO_LEAK else None
     more = None if ending.died else judgement.shortfall  # a job that died cannot run longer
     peaks = Peaks(recording, schedule, ending, findings).explain(totals, rounds)
+    to_death = until_the_death(recording, rounds, ending)
+    sites = SiteFloors(judge.sites.recording, to_death) if to_death else judge.sites
     return Diagnosis(
         verdict=judgement.verdict,
         findings=findings,
@@ -46,8 +49,8 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         reason=judgement.shortfall.reason if judgement.shortfall else None,
         steady=steady_levels(rounds, judge.totals, findings),
         peaks=peaks,
-        growing=growing_sites(judge.sites),
-        reconciliation=reconcile(judge.sites.recording, rounds, judge.totals, judge.resident),
+        growing=growing_sites(sites),
+        reconciliation=reconcile(sites.recording, sites.rounds, judge.totals, judge.resident),
         ending=replace(ending, advice=advise_on_death(ending, findings, peaks)),
         notices=(*find_notices(recording, ending), *_pinning_notices(recording)),
         lost_records=recording.lost_records,

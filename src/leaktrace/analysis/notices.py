@@ -30,9 +30,9 @@ def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
     return list(dict.fromkeys(notices))
 
 
-def _notice(recording: Recording, kind: str, message: str, stack: int | None = None) -> Notice:
+def _notice(recording: Recording, kind: str, message: str, stack: int | None, time: float | None = None) -> Notice:
     site = site_of(recording, stack or 0)
-    return Notice(kind, message, site.file, site.line)
+    return Notice(kind, message, site.file, site.line, time=time)
 
 
 def _told(recording: Recording) -> list[Notice]:
@@ -71,7 +71,8 @@ def _lost_records(recording: Recording) -> list[Notice]:
         f"{_count(recording.lost_records, 'record was', 'records were')} lost because the collector fell behind. "
         f"{_unseen(recording)}"
     )
-    return [Notice("lost records", message)]
+    first = min((start for gaps in find_gaps(recording).values() for start, _ in gaps), default=None)
+    return [Notice("lost records", message, time=first)]
 
 
 def _unseen(recording: Recording) -> str:
@@ -102,7 +103,7 @@ def _survived_failures(recording: Recording, ending: Ending) -> list[Notice]:
     for first, *later in sorted(by_site.values(), key=len, reverse=True)[:_MOST_NAMED]:
         again = f", and again at least {_count(len(later), 'time', 'times')}" if later else ""
         message = f"At {first.time:.1f} s, {first.describe()}{again}. {_sequel(ending, [first, *later][-1])}"
-        notices.append(_notice(recording, "survived failure", message, first.stack))
+        notices.append(_notice(recording, "survived failure", message, first.stack, first.time))
     return notices
 
 
@@ -129,7 +130,8 @@ def _survived_kills(recording: Recording) -> list[Notice]:
     if not victims:
         return []
     names = _some([describe_process(recording, process) for process in victims[: _MOST_NAMED + 1]])
-    return [Notice("survived failure", f"The kernel killed {names} for want of memory. The job went on.")]
+    message = f"The kernel killed {names} for want of memory. The job went on."
+    return [Notice("survived failure", message, time=float(processes.end[victims].min()))]
 
 
 def _left_behind(recording: Recording) -> list[Notice]:

@@ -228,6 +228,7 @@ class Finding:
     fatal: bool = False  # it grew until it ended the job
     bound: Bound | None = None
     rounds: RoundsSummary | None = None  # those of `floors`, where they are not the whole run's
+    ranks: tuple[tuple[int | None, float], ...] = ()  # each one's part of the growth, if the job has several ranks
 
 
 @dataclass(frozen=True)
@@ -279,7 +280,7 @@ class Peak(Level):
 
 @dataclass(frozen=True)
 class GrowingSite:
-    """A site whose floor rose between the end of warm-up and the last round, a leak or not."""
+    """A site whose floor rose between the end of warm-up and the last round, or a death for want of something."""
 
     resource: str
     device: str | None
@@ -287,6 +288,8 @@ class GrowingSite:
     total: float
     growth: float
     floors: tuple[float, ...]
+    start: float
+    end: float
     via: Via | None = None
 
 
@@ -390,6 +393,7 @@ class Notice:
     file: str | None = None
     line: int | None = None
     minor: bool = False  # true, but no news: it is in the JSON alone
+    time: float | None = None  # if it tells of one moment, or of something that began then
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ class FindingWriter:
             phase=str(phase) if phase and self._schedule.by_process else None,
             role=lead.role,
             rank=self._rank(shares),
+            ranks=self._ranks(shares),
             processes=tuple(sorted(set(shares.process.tolist()))),
             stacks=tuple(zip(stacks.index.tolist(), stacks.tolist())),
             parts=parts,
@@ -171,6 +172,7 @@ class FindingWriter:
             role=excess.role,
             shares=_shares(shares.assign(stack=UNATTRIBUTED), finding.growth),
             rank=self._rank(shares),
+            ranks=self._ranks(shares),
             processes=tuple(shares.process.tolist()),
             evidence=excess.evidence,
             advice=advise(Evidence(excess.resource, excess.device)),
@@ -227,6 +229,15 @@ class FindingWriter:
         ranks = self._recording.processes["rank"].fillna(-1).to_numpy(np.int64)[shares.process.to_numpy()]
         rank = majority(shares, ranks, _ONE_RANK)
         return None if rank is None or rank < 0 else int(rank)
+
+    def _ranks(self, shares: pd.DataFrame) -> tuple[tuple[int | None, float], ...]:
+        """Every rank in order, also those that do not grow, and then the processes that have none if they do."""
+        ranks = self._recording.processes["rank"].fillna(-1).to_numpy(np.int64)
+        known = np.unique(ranks[ranks >= 0]).tolist()
+        parts = (shares.gain / shares.gain.sum()).groupby(ranks[shares.process.to_numpy()]).sum().to_dict()
+        if len(known) < 2 or not parts.keys() - {-1}:
+            return ()
+        return (*((rank, parts.get(rank, 0.0)) for rank in known), *([(None, parts[-1])] if -1 in parts else []))
 
     def _descriptor(self, stacks: set[int]) -> events.Descriptor | None:
         return next((fact for fact in self._recording.facts_of("descriptor")[::-1] if fact["stack"] in stacks), None)

@@ -7,9 +7,11 @@ import numpy as np
 from leaktrace.analysis.leaks.candidates import judged_rows
 from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.leaks.site_floors import SiteFloors
-from leaktrace.analysis.results import Finding, GrowingSite, Level
+from leaktrace.analysis.results import Ending, Finding, GrowingSite, Level
+from leaktrace.analysis.usage.levels import snapshot_by
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.analysis.via import via_at
+from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import resource_of
 
 _MOST_SITES = 10
@@ -25,6 +27,21 @@ def steady_levels(rounds: Rounds, totals: Totals, findings: tuple[Finding, ...])
     steady = {key: np.array([account]) for key, account in totals.in_use().items() if key not in growing}
     floors = {key: rounds.floors_of(totals.of_accounts(accounts))[-1] for key, accounts in steady.items()}
     return tuple(Level(*key, float(floor), float(rounds.edges[-2])) for key, floor in floors.items() if floor > 0)
+
+
+def until_the_death(recording: Recording, rounds: Rounds, ending: Ending) -> Rounds | None:
+    """For a job that ran out of something, two rounds: all from its warm-up on, and the moment of its death.
+
+    What ended it may have come after its last whole round, and is then in no floor.
+    """
+    if not ending.ran_out or ending.time is None or not len(rounds):
+        return None
+    first, death = rounds.warm_up, snapshot_by(recording, ending.time)
+    if death <= rounds.bounds[first]:
+        return None
+    edges = np.array([rounds.edges[first], ending.time, ending.time])
+    positions = rounds.positions[first] + (edges[:2] - edges[0]) / rounds.unit_seconds
+    return Rounds(rounds.per, np.array([rounds.bounds[first], death, death + 1]), edges, positions)
 
 
 def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
@@ -53,6 +70,8 @@ def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
             float(gains[line]),
             float(gains[line] / span),
             tuple(sites.series(judged[lines == line]).floors.tolist()),
+            float(rounds.edges[first]),
+            float(rounds.edges[-1]),
             via_at(sites.recording, int(table.via.iat[rows[line]])),
         )
         for line in listed[np.argsort(-sizes[listed], kind="stable")][:_MOST_SITES]

@@ -14,6 +14,8 @@ from leaktrace.trace.resources import limit_of, resource_of
 
 _ROLES = {"worker": "in workers", "launcher": "in the launcher", "other": "in a helper process"}
 _MOST_SITES = 8
+_RANKS_NAMED = 2
+_ALIKE = 0.8  # of the largest rank's growth, in the smallest
 _IMMINENT_SECONDS = 60
 
 
@@ -58,8 +60,24 @@ def _forecast(forecast: Forecast, finding: Finding, rate: Rate, died: bool) -> s
 
 def _context(finding: Finding) -> str:
     phase = f"during {finding.phase}" if finding.phase and finding.phase != "other" else ""
-    rank = "" if finding.rank is None else f"rank {finding.rank}"
-    return ", ".join(filter(None, (phase, _ROLES.get(finding.role or ""), rank)))
+    return ", ".join(filter(None, (phase, _ROLES.get(finding.role or ""), _which_ranks(finding))))
+
+
+def rank_name(rank: int | None) -> str:
+    return "no rank" if rank is None else f"rank {rank}"
+
+
+def _which_ranks(finding: Finding) -> str:
+    if finding.rank is not None:
+        return rank_name(finding.rank)
+    parts = sorted(finding.ranks, key=lambda pair: -pair[1])
+    if not parts:
+        return ""
+    if parts[-1][0] is not None and parts[-1][1] >= _ALIKE * parts[0][1]:
+        return "both ranks alike" if len(parts) == 2 else f"all {len(parts)} ranks alike"
+    growing = [f"{rank_name(rank)} ({part:.0%})" for rank, part in parts if part > 0]
+    rest = len(growing) - _RANKS_NAMED
+    return ", ".join(growing[:_RANKS_NAMED]) + (f" and {units.plural(rest, 'more rank')}" if rest > 0 else "")
 
 
 def _rows(finding: Finding, rounds: RoundsSummary, rate: Rate, folder: str) -> Iterable[Row]:
@@ -100,4 +118,5 @@ def _extent(finding: Finding, rounds: RoundsSummary, rate: Rate) -> str:
     low, high = (units.amount(bound * rate.factor * factor, finding.resource) for bound in (finding.low, finding.high))
     interval = "" if low == high else f"; {low} to {high} per {period} (95% interval)"
     since = work.beginning(rounds, finding.first_round)
-    return f"{units.signed(finding.total, finding.resource)} since {since}{interval}"
+    when = f"{since} {units.period(rounds.starts[finding.first_round], rounds.ends[-1])}".strip()
+    return f"{units.signed(finding.total, finding.resource)} {when}{interval}"

@@ -83,6 +83,14 @@ def duration(seconds: float) -> str:
     return plural(round(value) if value >= 10 else round(value, 1), name)
 
 
+def period(start: float, end: float) -> str:
+    """`from 21 to 33 seconds into the run`, with as many digits as tell the two apart."""
+    name, length = next((unit for unit in TIME_UNITS if end >= 2 * unit[1]), TIME_UNITS[-1])
+    first, last = start / length, end / length
+    digits = min(max(1 - math.floor(math.log10(last - first)), 0), 4) if last > first else 1
+    return f"from {first:,.{digits}f} to {last:,.{digits}f} {name}s into the run"
+
+
 def roughly(value: float) -> int:
     """To two digits: a forecast is no more exact than that."""
     return max(1, int(float(f"{value:.2g}") + 0.5))

@@ -59,7 +59,7 @@ def length(rounds: RoundsSummary, seconds: float) -> str:
 
 
 def beginning(rounds: RoundsSummary, index: int) -> str:
-    """When a round began: `epoch 600`, `step 40`, or `35 seconds in`."""
+    """When a round began: `since epoch 600,` or `since step 40,`; empty where only time was counted."""
     if rounds.unit != SECOND and index < len(rounds.firsts):
-        return f"{rounds.unit} {rounds.firsts[index]:,.0f}"
-    return f"{units.duration(rounds.starts[index])} in"
+        return f"since {rounds.unit} {rounds.firsts[index]:,.0f},"
+    return ""
