@@ -1,4 +1,4 @@
-"""Writes the HTML report of a trace, and prints its size and how long headless Chromium takes to draw it.
+"""Writes the HTML report of a trace, and prints its size and how long headless browsers take to draw it.
 
 For a week-long trace: `python benchmarks/week.py --keep FOLDER`, then this on `FOLDER/whole.ltrace`.
 """
@@ -6,7 +6,6 @@ For a week-long trace: `python benchmarks/week.py --keep FOLDER`, then this on `
 from __future__ import annotations
 
 import argparse
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,21 +13,20 @@ import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from views import browsers
 
-# The second callback runs once the first frame, flame graph and all, has been painted.
-PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now()))))"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The second callback runs once the first frame, charts and all, has been painted.
+PAINTED = "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](performance.now())))"
 
 
-def seconds_to_open(path: Path, times: int = 5) -> float:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+def seconds_to_open(path: Path, name: str, times: int = 5) -> float:
+    with browsers.start(name) as browser:
         seconds = []
         for _ in range(times):
-            with browser.new_page(offline=True) as page:
-                page.goto(path.as_uri())
-                seconds.append(page.evaluate(PAINTED) / 1000)
+            browser.get("about:blank")
+            browser.get(path.as_uri())
+            seconds.append(browser.execute_async_script(PAINTED) / 1000)
     return statistics.median(seconds)
 
 
@@ -39,8 +37,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         page, began = Path(folder, "report.html"), time.monotonic()
         subprocess.run([sys.executable, "-m", "leaktrace", "report", trace, "--html", page], check=True)
-        print(f"written in {time.monotonic() - began:.1f} s, {page.stat().st_size / 1e6:.2f} MB", end=", ")
-        print(f"opens in {seconds_to_open(page):.2f} s")
+        print(f"written in {time.monotonic() - began:.1f} s, {page.stat().st_size / 1e6:.2f} MB")
+        for name in browsers.NAMES:
+            print(f"opens in {seconds_to_open(page, name):.2f} s in {name}")
 
 
 if __name__ == "__main__":

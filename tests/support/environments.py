@@ -104,6 +104,7 @@ def main(root: Path) -> int:
         for name, (version, packages) in ENVIRONMENTS.items()
     ]
     jobs.append(partial(ensure, root / "speedscope", from_npm, "speedscope@1.25.0"))  # for its file format's schema
+    jobs.append(partial(ensure, root / "geckodriver", from_conda_forge, "geckodriver"))  # Debian's Firefox has none
     if platform.machine() == "x86_64":
         jobs.append(partial(ensure, root / "sysroot-2.17", from_conda_forge, "sysroot_linux-64=2.17"))
         jobs.append(partial(ensure, root / "aarch64", from_conda_forge, "python=3.13", "--platform=linux-aarch64"))

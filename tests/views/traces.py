@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
+
 from support.synthetic import SyntheticTrace
+from support.synthetic_job import PACKAGES, SyntheticJob
 
 MIB = 1 << 20
 EPOCHS = 12
@@ -104,6 +107,120 @@ def _sites(trace, shift):
             *("libpaddle.so!conv2d_ad_func(paddle::Tensor const&)", "libphi_core.so!phi::DenseTensor::AllocateFrom()"),
         ),
     }
+
+
+def uneven_ranks(path):
+    """Two workers of rank 0 keep 6 MiB in each epoch, and two of rank 1 keep 2. All end before their ranks do."""
+    trace = SyntheticTrace(path, ["python", "run_all_ranks.py"])
+    launcher, site = trace.process(), trace.stack("/job/train.py:13:work:cache.append(item)")
+    mains = [trace.process(launcher, ["python"], environment={"RANK": str(rank)}) for rank in range(2)]
+    workers = {trace.process(main): size * MIB for main, size in zip(mains, (6, 2)) for _ in range(2)}
+    for worker in workers:
+        trace.fact("role", process=worker, role="worker", worker=0)
+    for epoch in range(EPOCHS):
+        for main in mains:
+            trace.fact("epoch", process=main, number=epoch, source="mark")
+        for worker, size in workers.items():
+            trace.hold(worker, "heap", site, size * (epoch + 1), epoch + 1)
+            trace.hold(worker, "fd", 1, count=10 + worker)
+        for _ in range(3):
+            trace.snapshot(trace.time + 1)
+        trace.time += 0.5
+    for worker in workers:
+        trace.end_process(worker)
+    trace.snapshot(trace.time + 0.1)
+    return trace.finish()
+
+
+SPIKE, SPIKE_STEP, STEPS = 1280 * MIB, 61, 100
+CONCATENATE = f"{PACKAGES}/transformers/utils.py:86:concatenate"
+
+
+def spiky(path):
+    """A hundred steps of a second, which hold 400 MiB but for one that joins its outputs. A call fails at 30.5 s.
+
+    Line 4 has a box too narrow to draw, and line 9 a narrow one that is 130 frames deep.
+    """
+    job = SyntheticJob(path)
+    deep = job.line(9, *(f"libdeep.so!level_{depth}" for depth in range(130)))
+    for stack, size in ((job.line(40), 295.75), (job.line(41), 100), (deep, 4), (job.line(4), 0.25)):
+        job.add("heap", stack, size * MIB)
+    job.add("thread", job.line(2))
+    job.fact("epoch", process=job.main, number=0, source="mark")
+    for step in range(1, STEPS + 1):
+        spike = SPIKE * (step == SPIKE_STEP)
+        job.hold(job.main, "heap", job.line(69, CONCATENATE), spike, int(spike > 0))
+        job.resident(job.main, 400 * MIB + spike)
+        job.count(seconds=1)
+        if step == 30:
+            call = {"call": "malloc", "resource": "heap", "errno": errno.ENOMEM, "requested": 1 << 40}
+            job.fact("failure", job.time + 0.5, process=job.main, stack=job.line(50), **call)
+    return job.finish()
+
+
+def late_death(path):
+    """Level for twelve epochs. Then line 7 takes a gibibyte at once, after the last round, and a call fails."""
+    job = SyntheticJob(path)
+    job.add("heap", job.line(1), 100 * MIB)
+    job.resident(job.main, 100 * MIB)
+    job.total("host", 9 << 30)
+    for _ in job.epochs():
+        pass
+    job.add("heap", job.line(7), 1024 * MIB)
+    job.resident(job.main, 1124 * MIB)
+    job.snapshot(job.time + 1, "failure")
+    job.fact("limit", limit="data", value=1200 * MIB, used=1190 * MIB, process=job.main)
+    call = {"call": "malloc", "resource": "heap", "errno": errno.ENOMEM, "requested": 64 * MIB}
+    job.fact("failure", process=job.main, stack=job.line(8), **call)
+    job.fact("script_end", process=job.main, error={"type": "MemoryError", "message": ""})
+    return job.finish(1)
+
+
+def full_device(path):
+    """The heap leaks, but what ends the job is one large step on the second of two devices."""
+    job = SyntheticJob(path)
+    for device in ("gpu:0", "gpu:1"):
+        job.add("device", job.line(2), 200 * MIB, device=device)
+    for _ in job.epochs():
+        job.add("heap", job.line(5), 8 * MIB)
+    job.add("device", job.line(3), 800 * MIB, device="gpu:1")
+    job.snapshot(job.time + 1, "failure")
+    call = {"call": "allocate", "resource": "device", "device": "gpu:1", "requested": 100 * MIB}
+    job.fact("out_of_memory", process=job.main, stack=job.line(3), **call)
+    job.fact("script_end", process=job.main, error={"type": "OutOfMemoryError", "message": "CUDA out of memory"})
+    return job.finish(1)
+
+
+def held(path):
+    """The list `trainer.outputs` gains eight arrays of a mebibyte in each epoch, as the agent's searches see."""
+    job = SyntheticJob(path)
+    stack = job.line(9)
+    for count, _ in enumerate(job.epochs(), 1):
+        job.add("heap", stack, 4 * MIB, 4)
+        way = [
+            {"edge": "module", "name": "__main__", "file": "/job/train.py", "users": True},
+            {"edge": "variable", "name": "trainer", "type": HOSTILE[0]},
+            {"edge": "attribute", "name": "outputs", "type": "list", "length": 4 * count},
+            {"edge": "index", "name": "0", "type": "ndarray", "objects": 4 * count},
+        ]
+        blocks = {"stack": stack, "resource": "heap", "bytes": 4 * count * MIB, "count": 4 * count}
+        branches = [{"parent": parent, "objects": 1, **one} for parent, one in enumerate(way)]
+        found = {"sought": [{"branch": 0, **blocks}], "held": [{"branch": len(way), **blocks}], "unseen": []}
+        job.fact("search", process=job.main, reach="variables", graphs="counted", branches=branches, **found)
+    return job.finish()
+
+
+def orphaned_ranks(path):
+    """The launcher is killed, and its two ranks go on."""
+    trace = SyntheticTrace(path)
+    launcher = trace.process()
+    for rank in "01":
+        trace.hold(trace.process(launcher, ["python"], environment={"RANK": rank}), "heap", 0, 100 * MIB)
+    trace.snapshot(5)
+    trace.end_process(launcher, -9)
+    trace.snapshot(5.1, "final")
+    trace.fact("end", exit=-9, lost_records=0)
+    return trace.cut()
 
 
 # Each would do something, somewhere, if it were taken for more than text.

@@ -9,8 +9,9 @@ import pandas as pd
 
 from leaktrace.analysis.results import Finding, Share
 from leaktrace.analysis.run import Run
+from leaktrace.analysis.usage.levels import level_by_snapshot, live_at
 from leaktrace.analysis.usage.live import live_rows
-from leaktrace.trace.recording import UNATTRIBUTED
+from leaktrace.trace.recording import UNATTRIBUTED, Recording
 from leaktrace.trace.resources import TRACED_RESOURCES, resource_of
 
 COLUMNS = ["process", "stack", "amount"]
@@ -34,7 +35,17 @@ class Weights:
         return [name for name in names if name in present and name in TRACED_RESOURCES]
 
     def devices(self) -> list[str]:
-        return sorted(set(self._accounts.device[self._accounts.resource == "device"].dropna()))
+        """The one that ran out comes first, and then those that leak."""
+        diagnosis = self._run.diagnosis
+        known = sorted(set(self._accounts.device[self._accounts.resource == "device"].dropna()))
+        first = [one.device for one in diagnosis.ending.largest[:1]] + [one.device for one in diagnosis.findings]
+        return [name for name in dict.fromkeys([*first, *known]) if name and name in known]
+
+    def subjects(self, view: str) -> list[tuple[str, str | None]]:
+        """Each of `resources`, with every device by itself and then, if there are several, all of them together."""
+        devices: list[str | None] = [*self.devices()]
+        devices += [None] * (len(devices) != 1)
+        return [(name, device) for name in self.resources(view) for device in (devices if name == "device" else [None])]
 
     def rows(self, view: str, resource: str, device: str | None = None) -> pd.DataFrame:
         if view == "leaks":
@@ -42,11 +53,15 @@ class Weights:
             parts = [_leak(one) for one in findings if one.resource == resource and device in (None, one.device)]
             rows = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS, dtype="int64")
         else:
-            rows = self._of(self._held(view, resource), resource, device)
+            rows = self._of(self._held(view, resource, device), resource, device)
         return rows[rows.amount > 0]
 
-    def _held(self, view: str, resource: str) -> pd.DataFrame:
+    def _held(self, view: str, resource: str, device: str | None) -> pd.DataFrame:
         recording = self._run.recording
+        if view == "peak" and device:
+            accounts = accounts_to_weigh(recording, resource, device)
+            levels = level_by_snapshot(recording, accounts)
+            return live_at(recording, int(levels.argmax()) if len(levels) else -1, accounts)
         if view == "peak":
             return live_rows(recording, self._run.schedule, "peak", resource=resource)
         return recording.churn if view == "churn" else self._end
@@ -56,14 +71,18 @@ class Weights:
         return live_rows(self._run.recording, self._run.schedule, "end")
 
     def _of(self, rows: pd.DataFrame, resource: str, device: str | None) -> pd.DataFrame:
-        accounts = self._accounts[self._accounts.resource == resource]
-        if device is not None:
-            accounts = accounts[accounts.device == device]
-        # Where a framework's pool is unknown, the driver's blocks are all that there is.
-        live = accounts[accounts.level == "live"]
-        rows = rows[np.isin(rows.account.to_numpy(), (live if len(live) else accounts).account.to_numpy())]
+        rows = rows[np.isin(rows.account.to_numpy(), accounts_to_weigh(self._run.recording, resource, device))]
         amount = rows["count" if resource_of(resource).counted else "bytes"]
         return pd.DataFrame({"process": rows.process, "stack": rows["stack"], "amount": amount}).astype("int64")
+
+
+def accounts_to_weigh(recording: Recording, resource: str, device: str | None) -> np.ndarray:
+    """A resource's live accounts. Where a framework's pool is unknown, the driver's blocks are all that there is."""
+    accounts = recording.accounts[recording.accounts.resource == resource]
+    if device is not None:
+        accounts = accounts[accounts.device == device]
+    live = accounts[accounts.level == "live"]
+    return np.asarray((live if len(live) else accounts).account)
 
 
 def _leak(finding: Finding) -> pd.DataFrame:

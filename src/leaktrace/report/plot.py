@@ -1,9 +1,9 @@
-"""Draws timelines with matplotlib, for `trace.plot()` and for the page."""
+"""Draws timelines with matplotlib, for `trace.plot()`."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,56 +13,21 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from leaktrace.analysis.run import Run
 from leaktrace.errors import LeaktraceError
+from leaktrace.report.calendar import Calendar
 from leaktrace.report.series import Panel, concerns, thinned, timeline_panels
 from leaktrace.report.words import units
-from leaktrace.report.words.text import shorten, visible
 
-# The names are the page's CSS variables, which take these colours' place there.
+# Those of the page's light theme.
 COLOURS = {
     "line": "#2166c0",
     "second": "#7b8594",
     "bad": "#c4261d",
     "rule": "#dde1e7",
     "quiet": "#5c6674",
-    "phase-0": "#f0a830",
-    "phase-1": "#39a99b",
-    "phase-2": "#a070d8",
 }
-PHASE_COLOURS = ("phase-0", "phase-1", "phase-2")
+PHASE_COLOURS = ("#f0a830", "#39a99b", "#a070d8")
 PHASE_OPACITY = 0.22
 MOST_SPANS, MOST_EPOCH_LINES, BINS = 300, 60, 300
-_TIME_SCALES = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """What every panel has behind its lines. Times are in `unit`."""
-
-    unit: str
-    seconds: int
-    end: float
-    epochs: dict[int, float]  # the start of each
-    phases: dict[str, tuple[str, list[tuple[float, float]]]]  # a colour, and starts and ends; training is unshaded
-
-    @classmethod
-    def of(cls, run: Run) -> Calendar:
-        duration = run.recording.duration
-        unit, seconds = next((scale for scale in _TIME_SCALES if duration >= 3 * scale[1]), _TIME_SCALES[-1])
-        stretches = run.schedule.frame()
-        leader = run.schedule.leader
-        stretches = stretches[stretches.process == (stretches.process.min() if leader is None else leader)]
-        stretches = stretches.assign(start=stretches.start / seconds, end=stretches.end / seconds)
-        starts = stretches[stretches.epoch >= 0].groupby("epoch").start.min()
-        shaded = stretches[~stretches.phase.isin(["train", "other"])]
-        shaded = shaded if len(shaded) <= MOST_SPANS else shaded.iloc[:0]  # more would blur into one wash
-        phases = {
-            shorten(visible(phase), 40): (
-                PHASE_COLOURS[index % len(PHASE_COLOURS)],
-                list(zip(spans.start, spans.end)),
-            )
-            for index, (phase, spans) in enumerate(shaded.groupby("phase", sort=False))
-        }
-        return cls(unit, seconds, max(duration, 1e-3) / seconds, dict(zip(starts.index, starts)), phases)
 
 
 def plot(run: Run, resource: str | None = None, ax: Axes | None = None) -> Any:
@@ -70,21 +35,21 @@ def plot(run: Run, resource: str | None = None, ax: Axes | None = None) -> Any:
     from matplotlib import pyplot
 
     panels = _choose(timeline_panels(run), resource)
-    calendar, worrying = Calendar.of(run), concerns(run)
+    calendar, worrying = Calendar.of(run, MOST_SPANS), concerns(run)
     if ax is None:
         size = (9, 0.9 + 1.7 * len(panels))
         axes = pyplot.subplots(len(panels), squeeze=False, sharex=True, figsize=size, constrained_layout=True)[1][:, 0]
     else:
         axes = np.array([ax], dtype=object)
     for index, (one, panel) in enumerate(zip(axes, panels)):
-        draw_panel(one, panel, calendar, (panel.resource, panel.device) in worrying, label_epochs=index == 0)
+        _draw_panel(one, panel, calendar, (panel.resource, panel.device) in worrying, label_epochs=index == 0)
         one.set_ylabel(_literal(panel.title))
         _legend(one, calendar if index == 0 else None)
     axes[-1].set_xlabel(calendar.unit)
     return axes[0] if ax is not None or (resource is not None and len(axes) == 1) else axes
 
 
-def draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label_epochs: bool = True) -> None:
+def _draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label_epochs: bool) -> None:
     """Lines hold plain bytes or counts, and only the ticks are in larger units."""
     for (name, line), colour in zip(panel.lines.items(), ("bad" if worrying else "line", "second")):
         line = thinned(line, BINS)
@@ -92,21 +57,16 @@ def draw_panel(ax: Axes, panel: Panel, calendar: Calendar, worrying: bool, label
         style["zorder"] = 2 if colour == "second" else 3
         ax.step(line.index / calendar.seconds, line.to_numpy(), where="post", label=name, **style)
     top = panel.peak
-    if panel.limit and limit_is_near(panel):
+    if panel.limit and panel.limit_is_near:
         top = max(top, panel.limit.value)
         ax.axhline(panel.limit.value, color=COLOURS["bad"], linestyle="--", linewidth=1, label=panel.limit.name)
-    ax.set_xlim(0, calendar.end)
+    ax.set_xlim(0, calendar.end / calendar.seconds)
     ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    style_amounts(ax, panel.resource, top)
+    _style_amounts(ax, panel.resource, top)
     _draw_calendar(ax, calendar, label_epochs)
 
 
-def limit_is_near(panel: Panel) -> bool:
-    """A line for a far limit would flatten all else."""
-    return panel.limit is not None and panel.limit.value <= 5 * panel.peak
-
-
-def style_amounts(ax: Axes, resource: str, top: float) -> None:
+def _style_amounts(ax: Axes, resource: str, top: float) -> None:
     power = 0 if units.is_counted(resource) else min(int(math.log(max(top, 1) / 2, 1024)), len(units.BYTE_UNITS) - 1)
     suffix = "" if units.is_counted(resource) else f" {units.BYTE_UNITS[power]}"
     ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True).tick_values(0, max(top / 1024**power, 1))
@@ -122,15 +82,15 @@ def style_amounts(ax: Axes, resource: str, top: float) -> None:
 
 def _draw_calendar(ax: Axes, calendar: Calendar, label_epochs: bool) -> None:
     full_height = ax.get_xaxis_transform()
-    for colour, spans in calendar.phases.values():
-        # One outline for all the spans, which in SVG is a fifth of the size of a rectangle for each.
-        times, heights = np.repeat(spans, 2), np.tile([0, 1, 1, 0], len(spans))
-        ax.fill(times, heights, transform=full_height, facecolor=COLOURS[colour], alpha=PHASE_OPACITY, zorder=0)
+    for colour, spans in zip(cycle(PHASE_COLOURS), calendar.phases.values()):
+        times, heights = np.repeat(spans, 2) / calendar.seconds, np.tile([0, 1, 1, 0], len(spans))
+        ax.fill(times, heights, transform=full_height, facecolor=colour, alpha=PHASE_OPACITY, zorder=0)
     if not calendar.epochs:
         return
     round_numbers = MaxNLocator(8, steps=[1, 2, 5, 10], integer=True).tick_values(0, max(1, *calendar.epochs))
-    named = {number: start for number, start in calendar.epochs.items() if number in round_numbers}
-    lined = calendar.epochs if len(calendar.epochs) <= MOST_EPOCH_LINES else named
+    starts = {number: start / calendar.seconds for number, start in calendar.epochs.items()}
+    named = {number: start for number, start in starts.items() if number in round_numbers}
+    lined = starts if len(starts) <= MOST_EPOCH_LINES else named
     ax.vlines(list(lined.values()), 0, 1, transform=full_height, color=COLOURS["rule"], linewidth=0.6, zorder=0.4)
     if label_epochs:
         for index, (number, start) in enumerate(named.items()):
@@ -143,8 +103,8 @@ def _legend(ax: Axes, calendar: Calendar | None) -> None:
     lines = list(ax.get_lines())
     entries: list[tuple[Any, str]] = [(line, str(line.get_label())) for line in lines] if len(lines) > 1 else []
     if calendar and len(calendar.phases) <= len(PHASE_COLOURS):
-        for phase, (colour, _) in calendar.phases.items():
-            entries.append((Patch(facecolor=COLOURS[colour], alpha=PHASE_OPACITY), f"phase {phase}"))
+        for phase, colour in zip(calendar.phases, PHASE_COLOURS):
+            entries.append((Patch(facecolor=colour, alpha=PHASE_OPACITY), f"phase {phase}"))
     if entries:
         handles, labels = zip(*entries)
         ax.legend(handles, list(map(_literal, labels)), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -47,6 +47,11 @@ class Panel:
     def peak(self) -> float:
         return max(float(line.max()) for line in self.lines.values())
 
+    @property
+    def limit_is_near(self) -> bool:
+        """A line for a far limit would flatten all else."""
+        return self.limit is not None and self.limit.value <= 5 * self.peak
+
 
 def timeline_panels(run: Run) -> list[Panel]:
     """What ran out or leaks comes first."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +20,7 @@ from leaktrace.report.flame.speedscope import speedscope
 from leaktrace.report.flame.svg import svg
 from leaktrace.report.flame.tree import Tree
 from leaktrace.report.flame.weights import VIEWS
-from leaktrace.report.html.render import render
+from leaktrace.report.html.render import framed, render
 from leaktrace.report.words import units
 from leaktrace.report.words.text import visible
 
@@ -47,8 +46,8 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
 
 def all_layers(weights: Weights) -> list[Layer]:
     """Every view and resource that has something to draw, the most telling first."""
-    choices = [(view, resource) for view in VIEWS for resource in weights.resources(view)]
-    layers = [Layer(view, resource, None, weights.rows(view, resource)) for view, resource in choices]
+    choices = [(view, *subject) for view in VIEWS for subject in weights.subjects(view)]
+    layers = [Layer(*choice, weights.rows(*choice)) for choice in choices]
     return [layer for layer in layers if len(layer.rows)]
 
 
@@ -85,9 +84,7 @@ class FlameGraph:
         return f"<flame graph: {self._title()}>"
 
     def _repr_html_(self) -> str:
-        # A frame of its own keeps the notebook's styles and the graph's apart.
-        style = "width:100%;height:560px;border:0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self._page())}"></iframe>'
+        return framed(self._page(), height=560)
 
     def _title(self) -> str:
         amount = units.named_amount(self.total, self._layer.resource, self._layer.device)
@@ -95,11 +92,10 @@ class FlameGraph:
 
     def _first_layer(self, view: str | None, name: str | None) -> Layer:
         """The most telling layer that fits what was asked for."""
-        device = name if name in self._weights.devices() else None
-        wanted = "device" if device else name
+        of_several = name == "device" and len(self._weights.devices()) > 1
         for candidate in [view] if view else ["leaks", "peak", "end"]:
-            for resource in self._weights.resources(candidate):
-                if wanted in (None, resource):
+            for resource, device in self._weights.subjects(candidate):
+                if name in (None, resource, device) and not (of_several and device):
                     rows = self._chosen(self._weights.rows(candidate, resource, device))
                     if len(rows):
                         return Layer(candidate, resource, device, rows)
@@ -131,9 +127,9 @@ class FlameGraph:
         """Opens at the chosen layer, and offers the others."""
         first = self._layer
         others = [
-            Layer(layer.view, layer.resource, None, self._chosen(layer.rows))
+            Layer(layer.view, layer.resource, layer.device, self._chosen(layer.rows))
             for layer in all_layers(self._weights)
-            if (layer.view, layer.resource, None) != (first.view, first.resource, first.device)
+            if (layer.view, layer.resource, layer.device) != (first.view, first.resource, first.device)
         ]
         data = payload(self._run, [first, *(layer for layer in others if len(layer.rows))], self._all_frames)
         return render("flame.html", title=f"leaktrace: flame graph{self._whose}", flame=data)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaktrace.analysis.run import Run
 from leaktrace.report.process_groups import Group, group_processes
-from leaktrace.report.series import host_by_group, thinned
+from leaktrace.report.series import host_by_group
 from leaktrace.report.words import units
 from leaktrace.report.words.text import shorten, visible
 
@@ -27,16 +27,16 @@ class Branch:
     command: str
     endings: str
     peak: str
-    outline: str  # of its host memory, as the points of a polygon in a square of 100, to one scale for all
+    group: int  # the row of its host memory
     marks: list[str]
 
 
-def process_tree(run: Run) -> dict[str, list[Branch]]:
-    """Branches under the title of their rank, or under the empty title."""
+def process_tree(run: Run) -> tuple[dict[str, list[Branch]], np.ndarray]:
+    """Branches under the title of their rank, or under the empty title; and each one's host memory by snapshot."""
     recording = run.recording
     groups, group_of = group_processes(recording, SINGLE_PROCESSES)
     memory = host_by_group(recording, group_of, len(groups))
-    times = recording.snapshots.time.to_numpy() / (recording.duration or 1)
+    complete = np.array([job.complete for job in recording.jobs])
     parents = recording.processes.parent.fillna(-1).to_numpy(dtype="int64")
     above = [int(group_of[parent]) if (parent := parents[group.processes[0]]) >= 0 else -1 for group in groups]
     columns: dict[tuple[int, str], list[Branch]] = {}
@@ -47,13 +47,13 @@ def process_tree(run: Run) -> dict[str, list[Branch]]:
             name=group.who,
             depth=depth,
             command="" if members.forked.iat[0] else shorten(visible(members.command.iat[0]), 160),
-            endings=_endings(members),
+            endings=_endings(members, complete[members.job.to_numpy()]),
             peak=units.size(memory[number].max(initial=0)),
-            outline=_outline(pd.Series(memory[number] / memory.max(initial=1), times)),
+            group=number,
             marks=_marks(run, group),
         )
         columns.setdefault((-1 if group.rank is None else group.rank, group.where), []).append(branch)
-    return {title: branches for (_, title), branches in sorted(columns.items())}
+    return {title: branches for (_, title), branches in sorted(columns.items())}, memory
 
 
 def _walk(groups: list[Group], above: list[int], parent: int = -1, depth: int = 0) -> Iterator[tuple[int, int]]:
@@ -65,10 +65,12 @@ def _walk(groups: list[Group], above: list[int], parent: int = -1, depth: int = 
             yield from _walk(groups, above, number, own_depth + 1)
 
 
-def _endings(members: pd.DataFrame) -> str:
+def _endings(members: pd.DataFrame, job_ended: np.ndarray) -> str:
     counts = Counter(map(_exit_words, members.exit.dropna().tolist()))
     counts["ended"] = int((members.exit.isna() & members.end.notna()).sum())
-    counts["running"] = int((members.exit.isna() & members.end.isna()).sum())
+    alive = (members.exit.isna() & members.end.isna()).to_numpy()
+    counts["running"] = int((alive & ~job_ended).sum())
+    counts["outlived the job's command"] = int((alive & job_ended).sum())
     return ", ".join(words if len(members) == 1 else f"{count:,} {words}" for words, count in counts.items() if count)
 
 
@@ -76,16 +78,6 @@ def _exit_words(status: int) -> str:
     if status < 0:
         return f"ended by {_SIGNALS.get(status, f'signal {-status}')}"
     return f"exited with {status}" if status else "finished"
-
-
-def _outline(shares: pd.Series) -> str:
-    if shares.empty:
-        return ""
-    shares = thinned(shares, 60)
-    # Each level holds until the next snapshot.
-    xs, ys = np.repeat(shares.index.to_numpy(), 2), np.repeat(np.append(0, shares.to_numpy()), 2)[1:-1]
-    points = zip([*xs, xs[-1]], [*ys, 0])
-    return " ".join(f"{100 * x:.1f},{100 - 100 * y:.0f}" for x, y in points)
 
 
 def _marks(run: Run, group: Group) -> list[str]:

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import html
 from functools import cache
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def framed(page: str, height: int) -> str:
+    """A page as a notebook's output, in a frame that keeps its styles and scripts apart from the notebook's."""
+    style = f"width:100%;height:{height}px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 @cache
@@ -22,4 +30,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters["breakable"] = _breakable
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """In a narrow window, a path then breaks after a slash and not inside its line's number."""
+    return Markup("/<wbr>").join(text.split("/"))

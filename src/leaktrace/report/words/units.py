@@ -23,6 +23,13 @@ def resource_name(resource: str, device: str | None = None) -> str:
     return limit_of(resource).label if resource in LIMITS.keys() - RESOURCES.keys() else resource_of(resource).label
 
 
+def subject_name(resource: str, device: str | None) -> str:
+    """In a menu that also has each device by itself."""
+    if resource == "device":
+        return device or "all devices"
+    return resource_name(resource) + (f" on {device}" if device else "")
+
+
 def is_counted(resource: str) -> bool:
     return resource_of(resource).counted
 
@@ -37,7 +44,17 @@ def number(value: float) -> str:
 
 def plural(count: float, noun: str) -> str:
     figure = number(count)
-    return f"{figure} {noun}" + ("" if figure == "1" else "es" if noun.endswith("s") else "s")
+    return f"{figure} {noun if figure == '1' else _several(noun)}"
+
+
+def nouns(resource: str) -> tuple[str, str] | None:
+    """What one and several are called, if the resource is counted."""
+    noun = resource_of(resource).noun
+    return (noun, _several(noun)) if noun else None
+
+
+def _several(noun: str) -> str:
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def amount(value: float, resource: str) -> str:

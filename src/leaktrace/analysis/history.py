@@ -1,0 +1,82 @@
+"""What the stacks held of one resource at each of some snapshots: one by one, by site and by use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaktrace.analysis.results import Site, Via
+from leaktrace.analysis.usage.levels import amount_column, blocks_of_changes
+from leaktrace.analysis.usage.sites import site_of
+from leaktrace.analysis.via import via_frames, via_of
+from leaktrace.analysis.weights import accounts_to_weigh
+from leaktrace.trace.recording import Recording
+
+
+@dataclass(frozen=True)
+class SiteHistory:
+    site: Site | None  # None stands for all the others
+    via: Via | None
+    amounts: np.ndarray  # at each snapshot
+
+
+class History:
+    """The snapshots that its methods take are in order, and a *moment* is a place among them."""
+
+    def __init__(self, recording: Recording, resource: str, device: str | None) -> None:
+        self.resource, self.device = resource, device
+        self._recording = recording
+        self._wanted = np.isin(recording.accounts.account, accounts_to_weigh(recording, resource, device))
+
+    def changes(self, snapshots: np.ndarray, group_of: np.ndarray) -> pd.DataFrame:
+        """Rows of moment, group (of processes), stack and amount. Those up to a moment add up to what was held."""
+        keys = ["moment", "group", "stack"]
+        sums = [pd.DataFrame(columns=[*keys, "amount"], dtype="int64")]
+        for moment, process, stack, amount in self._blocks(snapshots):
+            rows = pd.DataFrame({"moment": moment, "group": group_of[process], "stack": stack, "amount": amount})
+            sums.append(rows.groupby(keys, as_index=False).sum())
+        rows = pd.concat(sums).groupby(keys, as_index=False).sum()
+        return rows[rows.amount != 0]
+
+    def by_site(self, snapshots: np.ndarray, stacks: list[int]) -> list[SiteHistory]:
+        """The site and via of each of `stacks`, and then all the others together."""
+        places = _places(self._recording)
+        band_of = np.full(len(places), len(stacks))
+        for band, stack in enumerate(stacks):
+            band_of[places == places[stack]] = band
+        *named, rest = self._by_band(snapshots, band_of, len(stacks) + 1)
+        sites = [
+            SiteHistory(site_of(self._recording, stack), via_of(self._recording, stack), amounts)
+            for stack, amounts in zip(stacks, named)
+        ]
+        return [one for one in (*sites, SiteHistory(None, None, rest)) if one.amounts.any()]
+
+    def largest_sites(self, changes: pd.DataFrame, count: int, wanted: list[int]) -> list[int]:
+        """A stack of each of the sites that ever held most, the largest first. Those of `wanted` are among them."""
+        places = _places(self._recording)
+        steps = changes.amount.groupby([places[changes["stack"].to_numpy()], changes.moment.to_numpy()]).sum()
+        most = steps.groupby(level=0).cumsum().groupby(level=0).max().sort_values(ascending=False, kind="stable")
+        chosen = list(dict.fromkeys([*places[wanted].tolist(), *most.index[:count].tolist()]))[:count]
+        return [int((places == place).argmax()) for place in most.index[most.index.isin(chosen)]]
+
+    def _by_band(self, snapshots: np.ndarray, band_of: np.ndarray, bands: int) -> np.ndarray:
+        steps = np.zeros(bands * len(snapshots))
+        for moment, _, stack, amount in self._blocks(snapshots):
+            steps += np.bincount(band_of[stack] * len(snapshots) + moment, amount, len(steps))
+        return steps.reshape(bands, -1).cumsum(axis=1)
+
+    def _blocks(self, snapshots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """The moment, process, stack and amount of each change."""
+        for block in blocks_of_changes(self._recording, self._recording.rows_until(int(snapshots[-1]))):
+            chosen = self._wanted[block["account"]]
+            moment = np.searchsorted(snapshots, block["snapshot"][chosen])
+            amount = block[amount_column(self.resource)][chosen].astype(np.int64)
+            yield moment, block["process"][chosen], block["stack"][chosen], amount
+
+
+def _places(recording: Recording) -> np.ndarray:
+    """For each stack, a number that it shares with those of the same site and via. One line may run a whole trainer."""
+    return recording.stacks.site.to_numpy(np.int64) * (len(recording.frames) + 1) + via_frames(recording)
