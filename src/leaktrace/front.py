@@ -17,6 +17,7 @@ from leaktrace.trace.file.reader import Paths, read
 if TYPE_CHECKING:
     from leaktrace.analysis.run import Run
     from leaktrace.report.flame.graph import FlameGraph
+    from leaktrace.report.html.explorer import Explorer
 
 _FINDING_NUMBERS = {"line": "Int64", "rank": "Int64", "fatal": "bool"}
 _FINDING_NUMBERS |= dict.fromkeys(("growth", "low", "high", "total"), "float64")
@@ -144,6 +145,12 @@ class Trace:
         from leaktrace.report.plot import plot
 
         return plot(self._run, resource=resource, ax=ax)
+
+    def charts(self) -> Explorer:
+        """The page's charts and the flame graph that they steer. They show in a notebook, and have `save(path)`."""
+        from leaktrace.report.html.explorer import Explorer
+
+        return Explorer(self._run)
 
     def flamegraph(
         self,

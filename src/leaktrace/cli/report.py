@@ -23,7 +23,7 @@ def main(argv: list[str]) -> int:
         diagnosis = run.diagnosis
         if options.html is not None:
             doing.step = "drawing the page"
-            from leaktrace.report.html.page import page  # matplotlib is slow to load
+            from leaktrace.report.html.page import page
 
             write_file(options.html, page(run))
     if options.json:
