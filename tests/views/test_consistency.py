@@ -185,6 +185,26 @@ def test_a_large_step_is_news_and_what_took_it_is_not_called_steady(told, job):
     assert "held: heap 150 MiB" in words
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "words"),
+    [
+        (21.06, 33.31, "21 to 33 seconds"),
+        (39.729, 39.855, "39.73 to 39.85 seconds"),
+        (604200, 604800, "6.9931 to 7.0000 days"),
+    ],
+)
+def test_a_period_has_the_digits_that_tell_its_ends_apart(start, end, words):
+    assert units.period(start, end) == f"from {words} into the run"
+
+
+def test_the_summary_names_the_ranks_of_a_leak(told, uneven):
+    assert "in workers, rank 0 (75%), rank 1 (25%)" in told(uneven)
+
+
+def test_mapped_bytes_and_a_count_of_mappings_have_different_names():
+    assert [units.named_amount(2048, name) for name in ("mmap", "maps")] == ["mapped memory 2.0 KiB", "2,048 mappings"]
+
+
 def rounds_in(unit, epochs=0, **counts):
     return RoundsSummary("second", (0.0, 9.0), (9.0, 18.0), 0, epochs, None, unit, (0, 600), tuple(counts.items()))
 

@@ -1,4 +1,4 @@
-"""The figures inside a page, against the frames, when a run is too long for all of it to fit."""
+"""The figures inside a page, read without a browser."""
 
 import json
 import re
@@ -55,6 +55,22 @@ def test_a_long_run_keeps_its_extremes_and_every_kept_moment_is_exact(long_run, 
     assert SPIKE in kept and 100 < len(kept) < len(seconds)
     assert np.array_equal(np.cumsum(rows["amount"])[np.array(rows["ends"]) - 1], totals[kept])
     assert not data["flame"]["pruned"]
+
+
+def test_ranks_with_a_slight_part_of_a_leak_share_a_bar_and_are_not_marked(cli, tmp_path):
+    trace = SyntheticTrace(tmp_path / "ranks.ltrace")
+    launcher, site = trace.process(), trace.stack("/job/train.py:1:main")
+    mains = [trace.process(launcher, ["python"], environment={"RANK": str(rank)}) for rank in range(4)]
+    for epoch in range(12):
+        for main, size in zip(mains, (1024, 10 * traces.MIB, 1024, 1024)):
+            trace.fact("epoch", process=main, number=epoch, source="mark")
+            trace.hold(main, "heap", site, size * (epoch + 1), epoch + 1)
+        trace.snapshot(trace.time + 5)
+        trace.time += 1
+    cli("report", trace.finish(), "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    bars = re.findall(r'<th>(.*?)</th><td class="figure">(.*?)<', page)
+    assert (bars, page.count("<b>leaks</b>")) == ([("rank 1", "+100 MiB"), ("3 others", "+30.0 KiB")], 1)
 
 
 def test_a_running_jobs_charts_go_on_beyond_its_last_snapshot(tmp_path):

@@ -43,7 +43,7 @@ def find_marks(run: Run) -> list[Mark]:
 
 
 def extreme_moments(lines: np.ndarray, wanted: Iterable[int], most: int) -> np.ndarray:
-    """Some columns of `lines`: the wanted, the ends, and each line's lowest and highest in each of many stretches.
+    """Some columns of `lines`: the wanted, an even spread, and each line's lowest and highest in many stretches.
 
     The stretches are as short as `most` allows. They have equally many columns, so that the minutes before a death,
     which have many snapshots, keep their detail.
@@ -52,9 +52,10 @@ def extreme_moments(lines: np.ndarray, wanted: Iterable[int], most: int) -> np.n
     if count <= most:
         return np.arange(count)
     table, stretches = pd.DataFrame(lines.T), most // 2
+    always = [*np.linspace(0, count - 1, most // 3).astype(int), *wanted]
     while True:
         grouped = table.groupby(np.arange(count) * stretches // count)
-        chosen = np.union1d(np.append(grouped.idxmin(), grouped.idxmax()), [0, count - 1, *wanted])
+        chosen = np.union1d(np.append(grouped.idxmin(), grouped.idxmax()), always)
         if len(chosen) <= most or stretches == 1:
             return chosen
         stretches = max(1, int(stretches * min(0.9, most / len(chosen))))

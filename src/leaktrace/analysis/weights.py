@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from leaktrace.trace.recording import UNATTRIBUTED, Recording
 from leaktrace.trace.resources import TRACED_RESOURCES, resource_of
 
 COLUMNS = ["process", "stack", "amount"]
+SLIGHT = 0.02  # of the largest part of a leak: less is what any process gains at a busy line
 
 
 class Weights:
@@ -74,6 +76,15 @@ class Weights:
         rows = rows[np.isin(rows.account.to_numpy(), accounts_to_weigh(self._run.recording, resource, device))]
         amount = rows["count" if resource_of(resource).counted else "bytes"]
         return pd.DataFrame({"process": rows.process, "stack": rows["stack"], "amount": amount}).astype("int64")
+
+
+def leaking_groups(findings: Iterable[Finding], group_of: np.ndarray) -> set[int]:
+    """The groups of processes that have more than a slight part of some finding's growth."""
+    groups: set[int] = set()
+    for finding in (one for one in findings if one.shares):
+        growth = np.bincount(group_of[[one.process for one in finding.shares]], [one.growth for one in finding.shares])
+        groups.update(np.flatnonzero(growth >= SLIGHT * growth.max()).tolist())
+    return groups
 
 
 def accounts_to_weigh(recording: Recording, resource: str, device: str | None) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leaktrace.analysis.results import OTHER, USES, Finding, Holder, Peak, Reconciliation
+from leaktrace.analysis.weights import SLIGHT
 from leaktrace.report.words import units
 from leaktrace.report.words.finding import rank_name
 from leaktrace.report.words.text import short_path, shorten, visible
@@ -66,12 +67,13 @@ def holder_way(holder: Holder | None, folder: str) -> list[Link]:
 
 
 def rank_bars(finding: Finding) -> list[Bar]:
-    """Of very many ranks, those that have added most."""
+    """Those that have added next to nothing share a bar, and so do the least of very many."""
     largest = sorted(finding.ranks, key=lambda pair: -pair[1])
-    shown = largest[:MOST_RANKS]
+    shown = [pair for pair in largest[:MOST_RANKS] if pair[1] >= SLIGHT * largest[0][1]]
+    shown = largest if len(largest) == len(shown) + 1 else shown
     parts = [(rank_name(rank), part) for rank, part in finding.ranks if (rank, part) in shown]
-    if rest := largest[MOST_RANKS:]:
-        parts.append((f"{len(rest):,} more", sum(part for _, part in rest)))
+    if rest := largest[len(shown) :]:
+        parts.append((f"{len(rest):,} others", sum(part for _, part in rest)))
     most = max((part for _, part in parts), default=1)
     return [Bar(name, units.signed(finding.total * part, finding.resource), 100 * part / most) for name, part in parts]
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.run import Run
+from leaktrace.analysis.weights import leaking_groups
 from leaktrace.report.process_groups import Group, group_processes
 from leaktrace.report.series import host_by_group
 from leaktrace.report.words import units
@@ -39,6 +40,7 @@ def process_tree(run: Run) -> tuple[dict[str, list[Branch]], np.ndarray]:
     complete = np.array([job.complete for job in recording.jobs])
     parents = recording.processes.parent.fillna(-1).to_numpy(dtype="int64")
     above = [int(group_of[parent]) if (parent := parents[group.processes[0]]) >= 0 else -1 for group in groups]
+    leaking = leaking_groups(run.diagnosis.findings, group_of)
     columns: dict[tuple[int, str], list[Branch]] = {}
     for number, depth in _walk(groups, above):
         group = groups[number]
@@ -50,7 +52,7 @@ def process_tree(run: Run) -> tuple[dict[str, list[Branch]], np.ndarray]:
             endings=_endings(members, complete[members.job.to_numpy()]),
             peak=units.size(memory[number].max(initial=0)),
             group=number,
-            marks=_marks(run, group),
+            marks=_marks(run, group, number in leaking),
         )
         columns.setdefault((-1 if group.rank is None else group.rank, group.where), []).append(branch)
     return {title: branches for (_, title), branches in sorted(columns.items())}, memory
@@ -80,8 +82,7 @@ def _exit_words(status: int) -> str:
     return f"exited with {status}" if status else "finished"
 
 
-def _marks(run: Run, group: Group) -> list[str]:
-    diagnosis = run.diagnosis
-    leaks = any(np.isin(finding.processes, group.processes).any() for finding in diagnosis.findings)
-    failed = diagnosis.ending.died and diagnosis.ending.process in group.processes
+def _marks(run: Run, group: Group, leaks: bool) -> list[str]:
+    ending = run.diagnosis.ending
+    failed = ending.died and ending.process in group.processes
     return [mark for mark, applies in (("leaks", leaks), ("failed first", failed)) if applies]
