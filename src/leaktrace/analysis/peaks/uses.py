@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -36,28 +35,27 @@ class Uses:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
 
-    def split(self, by_stack: Mapping[int, float]) -> dict[str, float]:
-        """Bytes by use, of the bytes that each stack holds at one moment."""
-        return self.table(pd.Series(by_stack, dtype=float)).sum().to_dict()
-
     def table(self, held: pd.Series) -> pd.DataFrame:
-        """The same for each stack, with a column for each use."""
-        stacks, sizes = held.index.to_numpy(np.int64), held.to_numpy(float)
+        """The bytes that each stack holds at one moment, with a column for each use."""
+        return pd.DataFrame(self.split(held.index.to_numpy(np.int64), held.to_numpy(float)), held.index)
+
+    def split(self, stacks: np.ndarray, sizes: np.ndarray) -> dict[str, np.ndarray]:
+        """The same as plain arrays, which is quick enough for each moment of a chart."""
         told, bare = (one[stacks] for one in self._by_stack)
         in_loop = self._labelled[stacks] | (self._churn[stacks] > _REPEATED * sizes)
         codes = np.where(told != _NONE, told, np.where(in_loop & (bare != _NONE), bare, USES.index(OTHER)))
-        table = pd.DataFrame({use: sizes * (codes == code) for code, use in enumerate(USES)}, held.index)
+        table = {use: sizes * (codes == code) for code, use in enumerate(USES)}
         if self._after_updates is not None:
             # That is of one process, and there may be several ranks here, each with the same parameters.
             of_one = self._after_updates[self._by_stack[0] == USES.index(PARAMETERS)].sum()
             ranks = max(round(table[PARAMETERS].sum() / of_one), 1) if of_one else 1
-            lasting = table[list(_SETTLED)].clip(upper=ranks * self._after_updates[stacks], axis=0)
+            lasting = {use: np.minimum(table[use], ranks * self._after_updates[stacks]) for use in _SETTLED}
         else:  # there are no more gradients than parameters
             share = min(table[PARAMETERS].sum() / max(table[GRADIENTS].sum(), 1), 1)
-            lasting = table[list(_SETTLED)] * np.array([share, 1])
+            lasting = {GRADIENTS: table[GRADIENTS] * share, OPTIMIZER: table[OPTIMIZER]}
         table[ACTIVATIONS] += table[GRADIENTS] - lasting[GRADIENTS]
         table[OTHER] += table[OPTIMIZER] - lasting[OPTIMIZER]
-        table[list(_SETTLED)] = lasting
+        table |= lasting
         table[PARAMETERS] += table[OPTIMIZER] * self._rebuilt
         table[OPTIMIZER] *= 1 - self._rebuilt
         return table
