@@ -7,6 +7,7 @@ import re
 import pytest
 from support.synthetic_job import EVAL, GIB, MIB, PACKAGES, TRAIN, SyntheticJob
 
+import leaktrace
 from leaktrace.analysis.leaks.forecast import Load, forecast
 from leaktrace.analysis.leaks.rounds import cut_rounds
 from leaktrace.analysis.results import Finding, RoundsSummary
@@ -203,6 +204,39 @@ def test_the_summary_names_the_ranks_of_a_leak(told, uneven):
 
 def test_mapped_bytes_and_a_count_of_mappings_have_different_names():
     assert [units.named_amount(2048, name) for name in ("mmap", "maps")] == ["mapped memory 2.0 KiB", "2,048 mappings"]
+
+
+def figures_everywhere(cli, told, path, folder):
+    """The summary, the JSON, the trace with its frames, and the page's text."""
+    cli("report", path, "--html", folder / "page.html")
+    page = re.sub(r"<(script|style).*?</\1>|<wbr>", "", (folder / "page.html").read_text("utf-8"), flags=re.DOTALL)
+    text = " ".join(re.sub("<[^>]*>", " ", page).split())
+    return told(path), json.loads(cli("report", path, "--json").out), leaktrace.open(path), text
+
+
+def test_a_peak_has_one_figure_in_the_summary_the_json_the_frames_and_the_page(cli, told, large_batch, tmp_path):
+    summary, report, trace, page = figures_everywhere(cli, told, large_batch, tmp_path)
+    (in_json,) = (peak for peak in report["peaks"] if peak["device"] == "gpu:0")
+    in_frame = trace.peaks.query("device == 'gpu:0'").iloc[0]
+    for peak in (in_json, in_frame):
+        assert (peak["amount"], peak["baseline"], peak["step"]) == (800 * MIB, 100 * MIB, 20)
+        assert peak["uses"]["activations"] == peak["sites"][0]["bytes"] == 700 * MIB
+    assert trace.timeline.query("device == 'gpu:0'").bytes.max() == 800 * MIB
+    assert trace.live(in_json["time"]).bytes.sum() == trace.flamegraph("peak", resource="gpu:0").total == 800 * MIB
+    for text in (summary, page):
+        assert re.search(r"gpu:0 peak 800 MiB .*step 20; usually 100 MiB .*\+700 MiB train.py:12", text)
+        assert set(re.findall(r"gpu:0 peak (\S+ \w+)", text)) == {"800 MiB"}
+    assert "activations 700 MiB" in summary and "700 MiB activations" in page
+    assert page.count("gpu:0 peak 800 MiB") == 2  # its card, and its chart
+
+
+def test_a_leak_has_one_figure_in_the_summary_the_json_the_frames_and_the_page(cli, told, uneven, tmp_path):
+    summary, report, trace, page = figures_everywhere(cli, told, uneven, tmp_path)
+    for finding in (report["findings"][0], trace.findings.iloc[0]):
+        assert (finding["growth"], finding["total"]) == (pytest.approx(16 * MIB), 160 * MIB)
+    assert trace.flamegraph("leaks").total == 160 * MIB
+    assert "heap +16.0 MiB per epoch" in summary and "heap +16.0 MiB per epoch" in page
+    assert "so far +160 MiB since epoch 1" in page and "heap +160 MiB train.py:13" in page
 
 
 def rounds_in(unit, epochs=0, **counts):

@@ -42,7 +42,13 @@ def _text(output):
 
 
 EXPECTED = {
-    "1-evaluation": [r"1 leak in 10 epochs", r"during eval", r"kept by +metric\.scores", r"fixed \(1 gone\)"],
+    "1-evaluation": [
+        r"1 leak in 10 epochs",
+        r"during eval",
+        r"kept by +metric\.scores",
+        r"fixed \(1 gone\)",
+        "<charts of ",
+    ],
     "2-workers": [r"shared memory +\+[678]\.\d MiB per epoch .*\n +allocated +previews\.py:21", r"worker +24"],
     "3-host-or-device": [
         r"died: device out of memory",

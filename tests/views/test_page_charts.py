@@ -34,8 +34,8 @@ def time_labels(page):
 def test_one_cursor_reads_out_every_chart(open_page, spiky):
     page = open_page(spiky)
     page.point(place(page, plot_of(page, "heap"), 40))
-    assert reading(page, "heap") == reading(page, "host memory") == "400 MiB at 40 s, epoch 0, step 40"
-    assert reading(page, "threads") == "1 at 40 s, epoch 0, step 40"
+    assert reading(page, "heap") == reading(page, "host memory") == "400 MiB at 40 s, epoch 0, step 39"
+    assert reading(page, "threads") == "1 at 40 s, epoch 0, step 39"
     assert page.texts("#processes .reading") == ["400 MiB"]
     lines = [page.box(page.one(f".panels figure:nth-child({n}) .cursor")).x for n in (1, 3)]
     assert lines[0] == lines[1] > 0
@@ -54,7 +54,7 @@ def test_a_moment_draws_its_flame_graph_and_a_stretch_what_grew(open_page, spiky
     page = open_page(spiky, width)
     plot, whole = plot_of(page, "heap"), time_labels(page)
     page.point(place(page, plot, 20), press=True, kind=kind)
-    assert page.text("#flame-total") == page.text("#chosen") == "Held at 20 s, epoch 0, step 20: heap 400 MiB"
+    assert page.text("#flame-total") == page.text("#chosen") == "Held at 20 s, epoch 0, step 19: heap 400 MiB"
     assert not page.all(".box", "train.py:69")
 
     page.point(*(place(page, plot, seconds) for seconds in (50, 55, 61)), press=True, kind=kind)
@@ -72,7 +72,7 @@ def test_all_of_it_by_keyboard(open_page, spiky):
         if page.run("return document.activeElement.matches('.panels .plot')"):
             break
     page.press(Keys.HOME, *[Keys.RIGHT] * 60, Keys.ENTER)
-    assert page.text("#flame-total") == "Held at 61 s, epoch 0, step 61: heap 1.6 GiB"
+    assert page.text("#flame-total") == "Held at 61 s, epoch 0, step 60: heap 1.6 GiB"
     page.press(Keys.RIGHT, Keys.RIGHT, holding=Keys.SHIFT)
     page.press(Keys.ENTER)
     assert page.text("#flame-total") == "What grew from 61 s to 63 s: heap 0, while other stacks fell by 1.2 GiB"
@@ -92,7 +92,7 @@ def test_a_peak_and_a_warning_are_marked_and_open_their_moments(open_page, spiky
         mark = page.box(plot.find_element("css selector", f".mark.{kind}"))
         assert mark.x + mark.width / 2 == pytest.approx(place(page, plot, seconds)[0], abs=2)
     page.click("#marks button", "peak")
-    assert page.text("#flame-total") == "Held at 61 s, epoch 0, step 61: heap 1.6 GiB"
+    assert page.text("#flame-total") == "Held at 61 s, epoch 0, step 60: heap 1.6 GiB"
     assert 0 < page.box(page.one("#flame-graph")).y < 700
 
 
@@ -120,6 +120,24 @@ def test_memory_is_stacked_by_site_and_a_site_leads_to_its_box(open_page, spiky)
     assert page.text("#stacked .reading").startswith("400 MiB at 20 s")
 
 
+def test_a_peak_has_a_card_with_its_uses_that_opens_its_moment(open_page, large_batch):
+    page = open_page(large_batch)
+    assert re.match("gpu:0 peak 800 MiB .*step 20.* usually 100 MiB .*[+]700 MiB train.py:12", page.text(".peak-card"))
+    assert page.texts(".peak-card .legend li") == ["100 MiB parameters", "700 MiB activations"]
+    parameters, activations = (page.box(part).width for part in page.all(".uses i"))
+    assert activations == pytest.approx(7 * parameters, rel=0.02)
+    page.click(".peak-card button")
+    assert page.text("#flame-total") == "Held at 20.5 s, epoch 0, step 20: gpu:0 800 MiB"
+
+    page.select("#stacked-by", "use")
+    assert page.texts("#stacked-key b") == ["700 MiB", "100 MiB"]
+    page.one("#stacked .plot").send_keys(Keys.HOME)
+    assert [page.text("#stacked-key li", use) for use in ("activations", "parameters")] == [
+        "200 MiB activations",
+        "100 MiB parameters",
+    ]
+
+
 def test_a_notebook_has_the_same_charts(open_page, spiky, tmp_path):
     (tmp_path / "cell.html").write_text("<meta charset=utf-8>" + leaktrace.open(spiky).charts()._repr_html_(), "utf-8")
     on_page = open_page(spiky).texts(".panels figcaption")
@@ -127,4 +145,4 @@ def test_a_notebook_has_the_same_charts(open_page, spiky, tmp_path):
     page.browser.switch_to.frame(0)
     assert page.settle().texts(".panels figcaption") == on_page
     plot_of(page, "heap").send_keys(Keys.HOME, Keys.RIGHT, Keys.ENTER)
-    assert page.text("#flame-total") == "Held at 2 s, epoch 0, step 2: heap 400 MiB"
+    assert page.text("#flame-total") == "Held at 2 s, epoch 0, step 1: heap 400 MiB"

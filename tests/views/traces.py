@@ -158,6 +158,20 @@ def spiky(path):
     return job.finish()
 
 
+def large_batch(path):
+    """Beside 100 MiB of parameters, each of 30 steps has 200 MiB of activations on a device, but step 20 has 700."""
+    job = SyntheticJob(path)
+    forward = job.line(12, f"{PACKAGES}/torch/nn/modules/module.py:1790:_call_impl")
+    job.add("device", job.stack("/job/train.py:3:main:weight = Parameter(ones)"), 100 * MIB, device="gpu:0")
+    job.fact("epoch", process=job.main, number=0, source="mark")
+    for step in range(30):
+        job.hold(job.main, "device", forward, (700 if step == 20 else 200) * MIB, device="gpu:0")
+        job.snapshot(job.time + 0.5)
+        job.release(job.main, "device", forward, device="gpu:0")
+        job.count(seconds=0.5)
+    return job.finish()
+
+
 def late_death(path):
     """Level for twelve epochs. Then line 7 takes a gibibyte at once, after the last round, and a call fails."""
     job = SyntheticJob(path)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leaktrace.analysis.results import Site, Via
+from leaktrace.analysis.peaks.uses import Uses
+from leaktrace.analysis.results import USES, Site, Via
 from leaktrace.analysis.usage.levels import amount_column, blocks_of_changes
 from leaktrace.analysis.usage.sites import site_of
 from leaktrace.analysis.via import via_frames, via_of
@@ -42,7 +43,7 @@ class History:
         return rows[rows.amount != 0]
 
     def by_site(self, snapshots: np.ndarray, stacks: list[int]) -> list[SiteHistory]:
-        """The site and via of each of `stacks`, and then all the others together."""
+        """The site and via of each of `stacks`, what is usually largest first, and then all the others together."""
         places = _places(self._recording)
         band_of = np.full(len(places), len(stacks))
         for band, stack in enumerate(stacks):
@@ -52,15 +53,29 @@ class History:
             SiteHistory(site_of(self._recording, stack), via_of(self._recording, stack), amounts)
             for stack, amounts in zip(stacks, named)
         ]
+        sites.sort(key=lambda one: -np.median(one.amounts))
         return [one for one in (*sites, SiteHistory(None, None, rest)) if one.amounts.any()]
 
     def largest_sites(self, changes: pd.DataFrame, count: int, wanted: list[int]) -> list[int]:
-        """A stack of each of the sites that ever held most, the largest first. Those of `wanted` are among them."""
+        """A stack of each of the sites that ever held most. Those of `wanted` are among them."""
         places = _places(self._recording)
         steps = changes.amount.groupby([places[changes["stack"].to_numpy()], changes.moment.to_numpy()]).sum()
         most = steps.groupby(level=0).cumsum().groupby(level=0).max().sort_values(ascending=False, kind="stable")
         chosen = list(dict.fromkeys([*places[wanted].tolist(), *most.index[:count].tolist()]))[:count]
-        return [int((places == place).argmax()) for place in most.index[most.index.isin(chosen)]]
+        return [int((places == place).argmax()) for place in chosen]
+
+    def by_use(self, snapshots: np.ndarray, uses: Uses) -> dict[str, np.ndarray]:
+        """A stack's use depends on what else is held, so each moment is split by itself."""
+        held = np.zeros(len(self._recording.stacks))
+        amounts = np.zeros((len(USES), len(snapshots)))
+        for moments, _, stacks, changes in self._blocks(snapshots):
+            changed, firsts = np.unique(moments, return_index=True)
+            for moment, first, stop in zip(changed, firsts, [*firsts[1:], len(moments)]):
+                held += np.bincount(stacks[first:stop], changes[first:stop], len(held))
+                holding = np.flatnonzero(held)
+                split = uses.split(holding, held[holding])
+                amounts[:, moment:] = [[split[use].sum()] for use in USES]
+        return {use: own for use, own in zip(USES, amounts) if own.any()}
 
     def _by_band(self, snapshots: np.ndarray, band_of: np.ndarray, bands: int) -> np.ndarray:
         steps = np.zeros(bands * len(snapshots))
@@ -78,5 +93,7 @@ class History:
 
 
 def _places(recording: Recording) -> np.ndarray:
-    """For each stack, a number that it shares with those of the same site and via. One line may run a whole trainer."""
-    return recording.stacks.site.to_numpy(np.int64) * (len(recording.frames) + 1) + via_frames(recording)
+    """For each stack, a number that it shares with those of one site and via function. A line may run a trainer."""
+    frames = recording.frames
+    functions = np.append(pd.factorize(frames.file.fillna("") + " " + frames.function.fillna(""))[0], -1)
+    return np.asarray(recording.stacks.site.to_numpy(np.int64) * len(functions) + functions[via_frames(recording)])

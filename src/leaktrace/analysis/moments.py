@@ -16,6 +16,7 @@ from leaktrace.analysis.usage.levels import snapshot_by
 
 PEAK, WARNING, DEATH = "peak", "warning", "death"
 NO_STEP = -1
+_STEPS_END = 1e-4  # seconds: a step is counted as it ends, with a snapshot that still belongs to it
 
 
 @dataclass(frozen=True)
@@ -68,5 +69,5 @@ def progress_at(schedule: Schedule, times: np.ndarray) -> tuple[np.ndarray, np.n
     count = schedule.counts.get(STEP)
     if count is None:
         return epochs, np.full(len(times), NO_STEP), phases
-    steps = np.interp(times, count.times, count.done).astype(np.int64)
-    return epochs, np.where(times < count.times[0], NO_STEP, steps), phases
+    steps = np.interp(times - _STEPS_END, count.times, count.done).astype(np.int64)
+    return epochs, np.where(times <= count.times[0], NO_STEP, steps), phases

@@ -11,6 +11,7 @@ import pandas as pd
 
 from leaktrace.analysis.history import History
 from leaktrace.analysis.moments import Mark, extreme_moments, find_marks, progress_at
+from leaktrace.analysis.peaks.uses import Uses
 from leaktrace.analysis.results import Finding, Notice, Peak, RoundsSummary
 from leaktrace.analysis.run import Run
 from leaktrace.analysis.weights import Weights
@@ -32,7 +33,7 @@ MOST_CHANGES, SOME_MOMENTS = 200_000, 200
 PHASE_COLOURS = 3
 
 _WHOLE_JOB = ("live", "whole job")  # the names of a line that needs none
-_LISTED_PEAKS = (RESIDENT, "pinned", "device")  # the others are marked only on their own charts
+LISTED_PEAKS = (RESIDENT, "pinned", "device")  # the others are marked only on their own charts
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class Charts:
         if not len(self._places):
             return None
         values = _steps(self._processes[row, np.minimum(self._places, self._snapshots - 1)])
-        return self._add("process", RESIDENT, None, lines=[{"name": "", "values": values}], top=self._processes.max())
+        return self._add(
+            "process", RESIDENT, None, lines=[{"name": "", "values": values}], top=int(self._processes.max())
+        )
 
     def mark_of(self, about: Peak | None) -> int | None:
         """The number of a peak's mark, or else of the death's."""
@@ -108,7 +111,7 @@ class Charts:
         every = max(1, math.ceil(len(self._calendar.epochs) / MOST_EPOCHS))
         starts = {number: start for number, start in self._calendar.epochs.items() if number % every == 0}
         snapshots = np.minimum(self._places, self._snapshots - 1)
-        changes = self.past.changes if self.past else []
+        changes, uses = self.past.changes if self.past else [], Uses(self._run.recording)
         return {
             "end": self._calendar.end,
             "times": _seconds(times),
@@ -123,7 +126,7 @@ class Charts:
             "stacked": [
                 {**chart, "lines": [{**line, "values": _steps(line["values"])} for line in chart["lines"]]}
                 for history, own in zip(self._histories, changes)
-                for chart in stacked_charts(self._run, history, snapshots, own.rows)
+                for chart in stacked_charts(self._run, history, snapshots, own.rows, uses)
             ],
         }
 
@@ -199,11 +202,12 @@ class Charts:
             name = visible(units.resource_name(about.resource, about.device))
             resource = about.sites[0].resource if about.sites and about.resource == RESIDENT else about.resource
             words = f"{name} peak {units.amount(about.amount, about.resource)}"
-            listed = about.resource in _LISTED_PEAKS
+            listed = about.resource in LISTED_PEAKS
             return {
                 **data,
                 "words": words,
                 "chart": name,
+                "amount": about.amount,
                 "subject": self._subject(resource, about.device),
                 "listed": listed,
             }

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 from leaktrace.analysis.results import Finding, RoundsSummary, Site
 from leaktrace.analysis.run import Run
 from leaktrace.report.html import pictures
-from leaktrace.report.html.charts import Charts
+from leaktrace.report.html.charts import LISTED_PEAKS, Charts
 from leaktrace.report.html.explorer import render_with_charts
 from leaktrace.report.html.process_tree import process_tree
 from leaktrace.report.words import units
 from leaktrace.report.words.cards import Card, Row, site_row
-from leaktrace.report.words.diagnosis import put_in_words
+from leaktrace.report.words.diagnosis import Wording, put_in_words
+from leaktrace.report.words.peak import peak_card
 from leaktrace.report.words.text import shorten, visible
 from leaktrace.trace.recording import Job
 
 OPEN_FINDINGS, MOST_CHARTED_FINDINGS, MOST_FINDINGS = 4, 12, 60
-MOST_NOTICES, MOST_CALLERS, MOST_JOBS = 50, 6, 16
+MOST_NOTICES, MOST_CALLERS, MOST_JOBS, MOST_PEAKS = 50, 6, 16, 24
 
 
 def page(run: Run) -> str:
@@ -43,6 +45,7 @@ def page(run: Run) -> str:
         death=charts.mark_of(None),
         findings=findings,
         open_findings=OPEN_FINDINGS,
+        peaks=_peaks(run, wording, charts),
         notices=wording.notices[:MOST_NOTICES],
         growing_period=next((units.period(one.start, one.end) for one in diagnosis.growing), ""),
         reconciliation=split and any(amount for _, amount in split.parts) and pictures.reconciliation_bars(split),
@@ -62,6 +65,26 @@ def _finding(run: Run, finding: Finding, card: Card, charts: Charts | None) -> d
         "chart": charts.floors(finding, rounds) if charts else None,
         "round": _round_name(rounds),
     }
+
+
+def _peaks(run: Run, wording: Wording, charts: Charts) -> list[dict[str, Any]]:
+    """Those that the summary tells, and then the others of the host, pinned memory and each device."""
+    peaks = []
+    for peak in run.diagnosis.peaks:
+        card = peak_card(peak, run.diagnosis, run.folder)
+        if card in wording.peaks or (peak.resource in LISTED_PEAKS and (card.rows or card.lead)):
+            holder = next((one.holder for one in peak.sites[:1] if not one.leaks), None)
+            peaks.append(
+                {
+                    "card": replace(card, lead=""),  # its words are of the uses, which the bar shows
+                    "uses": pictures.use_bars(peak) if card.lead else [],
+                    "way": pictures.holder_way(holder, run.folder),
+                    "mark": charts.mark_of(peak),
+                    "told": card in wording.peaks,
+                    "fatal": peak.is_fatal,
+                }
+            )
+    return sorted(peaks, key=lambda one: (not one["told"], not one["fatal"]))[:MOST_PEAKS]
 
 
 def _round_name(rounds: RoundsSummary) -> str:

@@ -83,10 +83,7 @@ def use_colour(use: str) -> int | str:
 
 
 def use_bars(peak: Peak) -> list[Bar]:
-    """Nothing, if no use is known."""
     uses = [(use, amount) for use, amount in peak.uses if amount > 0]
-    if all(use == OTHER for use, _ in uses):
-        return []
     return [Bar(use, units.size(amount), 100 * amount / peak.amount, colour=use_colour(use)) for use, amount in uses]
 
 

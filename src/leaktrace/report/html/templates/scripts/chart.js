@@ -34,7 +34,7 @@ class Chart {
     let beneath = timeline.times.map(() => 0);
     const stack = (values) => (beneath = values.map((value, moment) => beneath[moment] + value));
     this.heights = spec.kind === "stacked" ? this.values.map(stack) : this.values;
-    this.main = this.heights.at(spec.kind === "stacked" ? -1 : (spec.whole ?? 0)); // the line that has the peak's mark
+    this.main = this.heights.at(spec.kind === "stacked" ? -1 : (spec.whole ?? 0)); // the whole job's line
     const isOwn = (mark) => !mark.chart || mark.chart === (spec.title ?? spec.subject);
     this.marks = spec.kind === "lines" || spec.kind === "stacked" ? timeline.marks.filter(isOwn) : [];
     this.draw();
@@ -78,7 +78,8 @@ class Chart {
     this.last = placeOf(timeline.times, this.to);
     const { kind, floors, limit, top } = this.spec;
     const shown = floors ?? this.heights.map((line) => Math.max(...line.slice(this.first, this.last + 1)));
-    this.top = 1.06 * Math.max(1, top ?? 0, limit ?? 0, ...shown);
+    const peaks = this.marks.filter(({ time }) => this.inView(time)).map(({ amount }) => amount ?? 0);
+    this.top = 1.06 * Math.max(1, top ?? 0, limit ?? 0, ...shown, ...peaks);
     this.svg.replaceChildren();
     if (kind === "lines" || kind === "stacked") this.drawCalendar();
     if (kind !== "process") this.drawAxes();
@@ -165,9 +166,10 @@ class Chart {
   drawMarks() {
     for (const mark of this.marks.filter(({ time }) => this.inView(time))) {
       const isPeak = mark.kind === "peak";
-      const [x, y] = [this.x(mark.time), isPeak ? this.y(this.main[mark.moment]) : this.margin.top + 4];
+      const [x, y] = [this.x(mark.time), isPeak ? this.y(mark.amount) : this.bottom - 5];
       const group = shape(this.svg, "g", { class: `mark ${mark.kind}` });
-      if (!isPeak) shape(group, "path", { class: "stem", d: this.upright(mark.time) });
+      // A peak of resident memory may have come between two readings, and so lie above the line.
+      shape(group, "path", { class: "stem", d: isPeak ? `M${x} ${y}V${this.y(this.main[mark.moment])}` : this.upright(mark.time) });
       const outline = { peak: "l-5 -8h10z", warning: "m0 -5l5 5l-5 5l-5 -5z", death: "m-4 -4h8v8h-8z" }[mark.kind];
       shape(group, "path", { d: `M${x} ${y}${outline}` });
     }
@@ -193,7 +195,8 @@ class Chart {
     add(this.reading, "b", "", this.valueWords(moment));
     if (this.spec.kind === "process") return;
     const marks = this.marks.filter((mark) => mark.moment === moment);
-    add(this.reading, "span", "", ` at ${[whenWords(moment), ...marks.map((mark) => mark.chart ? "the peak" : mark.words)].join(", ")}`);
+    const events = marks.map(({ amount, words }) => (amount ? `peak ${amountWords(amount, this.spec.nouns)}` : words));
+    add(this.reading, "span", "", ` at ${[whenWords(moment), ...events].join(", ")}`);
   }
 
   valueWords(moment) {
