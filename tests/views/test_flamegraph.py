@@ -57,6 +57,17 @@ def test_plumbing_and_imports_are_folded_unless_asked_for(trace, tmp_path):
         assert plumbing in str(whole)
 
 
+def test_a_site_inside_an_import_is_not_folded_away(tmp_path):
+    synthetic = SyntheticTrace(tmp_path / "a.ltrace")
+    importing = "<frozen importlib._bootstrap>:1176:_find_and_load"
+    modules = [f"{traces.PADDLE}/{name}:<module>" for name in ("__init__.py:40", "base/core.py:267")]
+    synthetic.hold(synthetic.process(), "heap", synthetic.stack(importing, modules[0], importing, modules[1]), 4096)
+    synthetic.snapshot(1)
+    leaktrace.open(synthetic.finish()).flamegraph().save(tmp_path / "a.folded")
+    ((path, _),) = read_folded(tmp_path / "a.folded")
+    assert path == ["(imports)", "<module> (paddle/__init__.py)", "<module> (paddle/base/core.py:267)"]
+
+
 def test_a_workers_stack_is_rooted_in_the_line_that_started_it(trace, tmp_path):
     trace.flamegraph("end", resource="heap", process=3).save(tmp_path / "a.folded")
     ((path, amount),) = read_folded(tmp_path / "a.folded")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from leaktrace.report.words.text import short_path, visible
 from leaktrace.trace.frame_kinds import IMPORT, RUNTIME, STARTER
-from leaktrace.trace.recording import INHERITED, UNATTRIBUTED, Recording
+from leaktrace.trace.recording import INHERITED, NO_FRAME, UNATTRIBUTED, Recording
 
 USER, LIBRARY, NATIVE, NOTE = "user", "library", "native", "note"
 ROOT = 0
@@ -47,6 +47,7 @@ class Tree:
         self.boxes = [Box(NOTE, "all")]
         self._all_frames = all_frames
         self._origin_of, self._node_of = recording.stacks.origin.tolist(), recording.stacks.node.tolist()
+        self._site_of = recording.stacks.site.tolist()
         self._parent_of, self._frame_of = recording.nodes.parent.tolist(), recording.nodes.frame.tolist()
         self._frames = [self._box(frame) for frame in recording.frames.itertuples()]
         self._children: dict[tuple[int, Box], int] = {}
@@ -82,7 +83,13 @@ class Tree:
         node = ROOT
         for link in reversed(chain):
             node = self._follow(self.child(node, STARTED) if node != ROOT else ROOT, self._node_of[link])
-        return node
+        return self._with_site(node, chain[0]) if chain else node
+
+    def _with_site(self, node: int, stack: int) -> int:
+        """An import hides its frames. Where one of them is the site that a report names, that one is kept."""
+        site = self._frames[self._site_of[stack]] if self._site_of[stack] != NO_FRAME else None
+        is_folded = IMPORTS in (self.boxes[node], self.boxes[self.parents[node]])
+        return self.child(node, site) if is_folded and site and site.kind == LIBRARY else node
 
     def _follow(self, start: int, recorded: int) -> int:
         """Hangs a path of the recording's prefix tree beneath `start`, reusing the prefix that is already there."""

@@ -68,6 +68,7 @@ class Charts:
         self._all_times = max(lines, key=len).index.to_numpy() if lines else np.zeros(0)
         self._snapshots = min(len(self._all_times), len(run.recording.snapshots))
         self._places = self._choose_places(lines) if lines else np.zeros(0, int)
+        self._shown_snapshots = np.minimum(self._places, self._snapshots - 1)
         self.past = self._find_past() if self._histories else None
 
     @property
@@ -95,10 +96,8 @@ class Charts:
         """All have one scale."""
         if not len(self._places):
             return None
-        values = _steps(self._processes[row, np.minimum(self._places, self._snapshots - 1)])
-        return self._add(
-            "process", RESIDENT, None, lines=[{"name": "", "values": values}], top=int(self._processes.max())
-        )
+        line = {"name": "", "colour": 0, "values": _steps(self._processes[row, self._shown_snapshots])}
+        return self._add("process", RESIDENT, None, lines=[line], top=int(self._processes.max()))
 
     def mark_of(self, about: Peak | None) -> int | None:
         """The number of a peak's mark, or else of the death's."""
@@ -110,7 +109,6 @@ class Charts:
         codes, names = pd.factorize(phases)
         every = max(1, math.ceil(len(self._calendar.epochs) / MOST_EPOCHS))
         starts = {number: start for number, start in self._calendar.epochs.items() if number % every == 0}
-        snapshots = np.minimum(self._places, self._snapshots - 1)
         changes, uses = self.past.changes if self.past else [], Uses(self._run.recording)
         return {
             "end": self._calendar.end,
@@ -126,7 +124,7 @@ class Charts:
             "stacked": [
                 {**chart, "lines": [{**line, "values": _steps(line["values"])} for line in chart["lines"]]}
                 for history, own in zip(self._histories, changes)
-                for chart in stacked_charts(self._run, history, snapshots, own.rows, uses)
+                for chart in stacked_charts(self._run, history, self._shown_snapshots, own.rows, uses)
             ],
         }
 
