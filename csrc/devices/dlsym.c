@@ -22,7 +22,7 @@ static lt_dlsym_type next_dlsym(void) {
 bool lt_is_borrowed_name(const char *name) {
     if (name[0] != '_')
         return lt_entry_point_named(name);
-    return (!strncmp(name, "_ZN6paddle", 10) || !strncmp(name, "_ZN3c10", 7)) &&
+    return (!strncmp(name, "_ZN6paddle", 10) || !strncmp(name, "_ZN3c10", 7) || !strncmp(name, "_ZN2at", 6)) &&
            lt_in_shim(lt_real_dlsym()(RTLD_DEFAULT, name));
 }
 

@@ -6,6 +6,8 @@
 #include "devices/pool.h"
 #include "stacks/stacks.h"
 
+static bool has_live_blocks; /* of the driver's own pool */
+
 bool lt_driver_counts(enum lt_resource resource) {
     for (const lt_guard *guard = lt_innermost_guard; guard; guard = guard->outer)
         if (guard->resource == resource)
@@ -26,6 +28,16 @@ void lt_driver_gave(lt_account account, uintptr_t address, uint64_t size) {
     lt_request_met(account, size);
 }
 
+void lt_driver_gave_in_stream(lt_account account, uintptr_t address, uint64_t size) {
+    const char *pool = lt_device_of(account)->pool;
+    if (!address || !size || (pool && pool != lt_drivers_pool))
+        return lt_driver_gave(account, address, size);
+    lt_device_of(account)->driven = true;
+    __atomic_store_n(&has_live_blocks, true, __ATOMIC_RELAXED);
+    lt_block_add(address, size, account, LT_EXACT,
+                 lt_pool_gave(lt_drivers_pool, lt_at_level(account, LT_LIVE), address, size));
+}
+
 typedef struct {
     uintptr_t start, end;
 } range;
@@ -39,6 +51,9 @@ static void forget_if_mostly_within(uintptr_t address, const lt_block *block, vo
 }
 
 void lt_driver_registered(uintptr_t address, uint64_t size) {
+    lt_account holder;
+    if (lt_chunk_holding(address, &holder) && holder == LT_PINNED_ACCOUNT(LT_RESERVED))
+        return; /* torch_npu registers what it has just allocated as pinned */
     /* Callers round to pages, so the heap's block seldom starts at the same address. */
     lt_blocks_each(forget_if_mostly_within, &(range){address, address + size});
     lt_mapping no_longer_mapping = {.address = address, .size = size, .kind = LT_MAP_ANONYMOUS};
@@ -55,18 +70,23 @@ void lt_driver_refused(lt_account account, const char *call, uint64_t size, uint
     shortage->free = free;
     shortage->refused = true;
     lt_device_of(account)->driven = true;
-    if (!request)
-        lt_note_shortage(shortage);
+    alone = *shortage;
+    alone.pool = NULL; /* it has not given up yet */
+    lt_note_shortage(&alone);
 }
 
 uintptr_t lt_driver_release(enum lt_resource resource, uintptr_t address, lt_function function,
                             const lt_arguments *arguments) {
     /* Some runtimes let the call for device memory free pinned memory too. */
-    lt_block block;
+    lt_block block, live;
     bool known = lt_block_remove(address, LT_ACCOUNT(resource, LT_RESERVED, 0, 0), LT_MATCH_ANY_DEVICE, &block) ||
                  (resource == LT_DEVICE && lt_driver_counts(LT_DEVICE) &&
                   lt_block_remove(address, LT_PINNED_ACCOUNT(LT_RESERVED), LT_MATCH_EXACT, &block));
+    bool was_live = known && __atomic_load_n(&has_live_blocks, __ATOMIC_RELAXED) &&
+                    lt_block_remove(address, lt_at_level(block.account, LT_LIVE), LT_MATCH_EXACT, &live);
     uintptr_t status = lt_driver_call(resource, function, arguments);
+    if (was_live && (int)status != 0)
+        lt_block_restore(address, &live);
     if (known && (int)status != 0)
         lt_block_restore(address, &block);
     else if (known)

@@ -22,6 +22,14 @@ LT_HIDDEN __attribute__((used)) _Unwind_Reason_Code lt_guard_personality(int ver
     return _URC_CONTINUE_UNWIND;
 }
 
+void lt_abandon_guards(void) {
+    for (lt_guard *guard; (guard = lt_innermost_guard);) {
+        leave(guard);
+        if (guard->thrown)
+            guard->thrown(guard);
+    }
+}
+
 /* It has no branch, so that the compiler cannot split it into parts with frame descriptions of their own. */
 __attribute__((noinline)) uintptr_t lt_call_guarded(lt_guard *guard, lt_function function,
                                                     const lt_arguments *arguments) {

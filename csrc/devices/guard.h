@@ -32,4 +32,7 @@ extern LT_HIDDEN LT_THREAD_LOCAL lt_guard *lt_innermost_guard;
 
 uintptr_t lt_call_guarded(lt_guard *guard, lt_function function, const lt_arguments *arguments);
 
+/* Leaves all of this thread's guarded calls as an exception would. For a thread that will never return from them. */
+void lt_abandon_guards(void);
+
 #endif

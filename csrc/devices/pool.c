@@ -9,36 +9,34 @@
 /* The work on a block of this size dwarfs a full stack. */
 #define LARGE_BLOCK (1u << 20)
 
-void lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size) {
+uint64_t lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size) {
     if (!address || !size || !lt_active())
-        return;
+        return 0;
     lt_device_of(account)->pool = pool;
-    lt_block_add(address, size, account, LT_EXACT,
-                 size < LARGE_BLOCK ? lt_stack_capture_frequent() : lt_stack_capture());
+    uint64_t stack = size < LARGE_BLOCK ? lt_stack_capture_frequent() : lt_stack_capture();
+    lt_block_add(address, size, account, LT_EXACT, stack);
     lt_agent_poke();
     lt_request_met(account, size);
+    return stack;
 }
 
 void lt_pool_took_back(enum lt_resource resource, uintptr_t address) {
     lt_block_remove(address, LT_ACCOUNT(resource, LT_LIVE, 0, 0), LT_MATCH_ANY_DEVICE, NULL);
 }
 
+void lt_pool_gave_up(const lt_pool_request *request) {
+    if (LT_ACCOUNT_RESOURCE(request->shortage.account) != LT_HEAP)
+        lt_note_shortage(&request->shortage);
+}
+
 static void gave_up(lt_guard *guard) {
-    const lt_shortage *shortage = &((lt_pool_request *)guard)->shortage;
-    if (LT_ACCOUNT_RESOURCE(shortage->account) != LT_HEAP)
-        lt_note_shortage(shortage);
+    lt_pool_gave_up((lt_pool_request *)guard);
 }
 
 uintptr_t lt_pool_call(lt_pool_request *request, lt_function function, const lt_arguments *arguments) {
     request->guard.thrown = gave_up;
     request->shortage.free = request->shortage.pool_cache = LT_UNKNOWN;
-    uintptr_t result = lt_call_guarded(&request->guard, function, arguments);
-    if (LT_UNLIKELY(request->shortage.refused)) {
-        request->shortage.pool = NULL;
-        lt_note_shortage(&request->shortage);
-        lt_note_recovery();
-    }
-    return result;
+    return lt_call_guarded(&request->guard, function, arguments);
 }
 
 lt_pool_request *lt_pool_request_in_progress(void) {

@@ -5,19 +5,21 @@
 #include "devices/guard.h"
 #include "devices/shortage.h"
 
-void lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size);
+/* Returns the block's stack. */
+uint64_t lt_pool_gave(const char *pool, lt_account account, uintptr_t address, uint64_t size);
 
 /* Call before the block can be handed out again. An unknown address is ignored. */
 void lt_pool_took_back(enum lt_resource resource, uintptr_t address);
 
-/* A request to a pool that throws if it fails. The pool may free idle chunks and ask the driver again, so the driver's
- * refusals are kept here until the outcome is known. */
+/* A request to a pool, which may free idle chunks and ask the driver again before it gives up. */
 typedef struct {
     lt_guard guard;
     lt_shortage shortage; /* set `account` to the pool's if it is known, and `call`, `pool` and `requested` */
 } lt_pool_request;
 
+/* A pool that throws has given up. */
 uintptr_t lt_pool_call(lt_pool_request *request, lt_function function, const lt_arguments *arguments);
+void lt_pool_gave_up(const lt_pool_request *request);
 
 /* This thread's, or NULL. */
 lt_pool_request *lt_pool_request_in_progress(void);

@@ -11,9 +11,14 @@ lt_action lt_allocate_rows;      /* (address out, pitch out, width, height, ...)
 lt_action lt_register;           /* (address, size, ...) */
 lt_action lt_free;               /* (address, ...) */
 
-/* CUDA's own, in cuda.c. */
-lt_action lt_look_up;
-lt_action lt_create_handle, lt_retain_handle, lt_release_handle, lt_map_handle, lt_unmap_handles;
+lt_action lt_look_up; /* cuda_lookup.c */
+
+/* handles.c */
+lt_action lt_create_handle, lt_create_cuda_handle, lt_create_ascend_handle;
+lt_action lt_retain_handle, lt_release_handle, lt_map_handle, lt_unmap_handle, lt_unmap_handles;
+
+/* Ask before the real call, whose error must stay the runtime's last. */
+int lt_current_device(const lt_binding *binding);
 
 /* Records what became of a request for `size` bytes. */
 void lt_runtime_answered(const lt_binding *binding, lt_account account, int status, uintptr_t address, uint64_t size);

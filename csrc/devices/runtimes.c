@@ -45,6 +45,7 @@ static lt_binding *binding_of(const lt_entry_point *entry, void *real) {
     binding->real = (lt_function)real;
     binding->current_device = helper(entry->vendor->current_device, real);
     binding->room = helper(entry->vendor->room, real);
+    binding->total = helper(entry->vendor->total, real);
     __atomic_store_n(&binding->entry, entry, __ATOMIC_RELEASE);
     return binding;
 }

@@ -5,15 +5,16 @@
 #include "devices/guard.h"
 
 enum lt_room_query {
-    LT_ROOM_PLAIN,        /* (free, total) */
+    LT_ROOM_PLAIN,        /* (free, total), and (total, device) */
     LT_ROOM_OF_HBM,       /* (1, free, total) */
     LT_ROOM_CLEARS_ERROR, /* plain, but it overwrites the last error, which the job may be about to read */
+    LT_ROOM_AS_ATTRIBUTE, /* (total, 5, device) */
 };
 
 typedef struct {
     const char *device;
-    int out_of_memory, no_device;
-    const char *current_device, *room;
+    int out_of_memory, out_of_host_memory, no_device;
+    const char *current_device, *room, *total;
     enum lt_room_query room_query;
 } lt_vendor;
 
@@ -30,7 +31,7 @@ typedef struct {
 /* An entry point of one loaded library. */
 struct lt_binding {
     const lt_entry_point *entry; /* written last */
-    lt_function real, current_device, room;
+    lt_function real, current_device, room, total;
 };
 
 const lt_entry_point *lt_entry_point_named(const char *name);

@@ -23,6 +23,8 @@ typedef struct {
     uint64_t stack, time, number;
 } failure;
 
+const char lt_drivers_pool[] = "driver";
+
 LT_THREAD_LOCAL lt_shortage lt_unmet;
 static LT_THREAD_LOCAL uint64_t first_unmet, last_unmet; /* the numbers of the noted failures, or 0 */
 
@@ -107,7 +109,8 @@ LT_SLOW void lt_note_shortage(const lt_shortage *shortage) {
     int error = errno;
     failure failed = {*shortage, lt_measure(shortage->account), lt_stack_capture(), lt_now(),
                       __atomic_add_fetch(&failures, 1, __ATOMIC_RELAXED)};
-    bool final = shortage->pool || !lt_device_of(shortage->account)->pool;
+    const char *above = lt_device_of(shortage->account)->pool;
+    bool final = shortage->pool || !above || above == lt_drivers_pool;
     if (affordable(failed.time, final)) {
         send(&failed, final ? LT_NOTE_URGENT : LT_NOTE_SNAPSHOT);
         withhold(&(failure){0});

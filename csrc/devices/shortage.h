@@ -24,9 +24,11 @@ typedef struct {
 /* What is known of a device, or of pinned memory. */
 typedef struct {
     uint64_t capacity; /* 0 until it has been asked for, LT_UNKNOWN if that failed */
-    const char *pool;  /* the framework whose blocks are recorded, or NULL */
+    const char *pool;  /* the framework whose blocks are recorded, lt_drivers_pool or NULL */
     bool driven;       /* the driver's level is recorded */
 } lt_device;
+
+extern LT_HIDDEN const char lt_drivers_pool[];
 
 lt_device *lt_device_of(lt_account account);
 void lt_set_capacity(lt_account account, uint64_t capacity);

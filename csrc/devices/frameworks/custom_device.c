@@ -7,6 +7,7 @@
 #include "core/blocks.h"
 #include "core/notes.h"
 #include "devices/driver.h"
+#include "devices/plugin_request.h"
 #include "linking/lookup.h"
 
 #define EACH_PLUGIN(X) X(0) X(1) X(2) X(3)
@@ -71,14 +72,15 @@ static uintptr_t allocate(const plugin *self, enum memory memory, const lt_argum
     size_t size = arguments->at[2];
     lt_account account = resource == LT_PINNED ? LT_PINNED_ACCOUNT(LT_RESERVED)
                                                : LT_ACCOUNT(LT_DEVICE, LT_RESERVED, self->kind, device ? *device : 0);
-    uintptr_t status = lt_driver_call(resource, self->allocate[memory], arguments);
+    lt_plugin_request request = {.account = account, .call = memories[memory].call, .size = size};
+    uintptr_t status = lt_plugin_call(&request, self->allocate[memory], arguments);
     /* Plugins use their error codes loosely, so any failure is taken for want of memory. */
     bool failed = (unsigned)status > WARNING || (size && !*address);
     uint64_t free = LT_UNKNOWN;
     if (resource == LT_DEVICE && (failed || !lt_device_of(account)->capacity))
         free = read_free_bytes(self, account, arguments->at[0]);
     if (failed)
-        lt_driver_refused(account, memories[memory].call, size, free);
+        lt_plugin_refused(&request, request.call, free);
     else
         lt_driver_gave(account, *address, size);
     return status;
@@ -88,12 +90,13 @@ static uintptr_t deallocate(const plugin *self, enum memory memory, const lt_arg
     return lt_driver_release(memories[memory].resource, arguments->at[1], self->deallocate[memory], arguments);
 }
 
+/* Ask before InitPlugin: most plugins zero the table with its size, and one puts its own version in place of Paddle's.
+ */
 static bool is_known(const runtime_parameters *parameters) {
     if (parameters->size < SMALLEST_PARAMETERS || parameters->size > LARGEST_PARAMETERS || !parameters->table)
         return false;
     size_t table_size = *(const size_t *)parameters->table;
-    return table_size >= SMALLEST_TABLE && table_size <= LARGEST_TABLE && parameters->major == 0 &&
-           parameters->minor == 1 && parameters->device_type;
+    return table_size >= SMALLEST_TABLE && table_size <= LARGEST_TABLE;
 }
 
 /* The name goes into JSON unescaped. */
@@ -105,10 +108,11 @@ static void copy_name(char *name, const char *type) {
 }
 
 static uintptr_t init(plugin *self, const wrappers *hooks, const lt_arguments *arguments) {
-    uintptr_t result = lt_call_guarded(&(lt_guard){.mutes = true}, self->init, arguments);
     const runtime_parameters *parameters = (const runtime_parameters *)arguments->at[0];
-    if (!is_known(parameters)) {
-        lt_notice("unknown plugin", "A Paddle custom device has a callback table of an unknown size or version, so it "
+    bool known = is_known(parameters);
+    uintptr_t result = lt_call_guarded(&(lt_guard){.mutes = true}, self->init, arguments);
+    if (!known || !parameters->device_type) {
+        lt_notice("unknown plugin", "A Paddle custom device has a callback table of an unknown size, so it "
                                     "was left alone. What it reserves is seen only if it uses a known runtime.");
         return result;
     }

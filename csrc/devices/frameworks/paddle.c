@@ -116,9 +116,17 @@ static allocation *allocate(pool_class *class, uintptr_t caller, uintptr_t pool,
     lt_pool_request request = {
         .shortage = {.account = account, .call = "AllocateImpl", .pool = "paddle", .requested = size}};
     allocation *block = (allocation *)lt_pool_call(&request, real, &arguments);
-    if (!block || !block->address)
+    if (!block)
         return block;
-    account = account_of(block->with_id.id ? &block->place : &block->with_id.place, block->address);
+    const place *where = block->with_id.id ? &block->place : &block->with_id.place;
+    if (!block->address) { /* how the pinned pool fails; the caller then writes to it */
+        if (where->type == GPU_PINNED)
+            request.shortage.account = LT_PINNED_ACCOUNT(LT_LIVE);
+        if (size)
+            lt_pool_gave_up(&request);
+        return block;
+    }
+    account = account_of(where, block->address);
     if (account != LT_HEAP_ACCOUNT) {
         __atomic_store_n(served_by(pool), pool << 16 | account, __ATOMIC_RELAXED);
         lt_pool_gave("paddle", account, just_counted = block->address, block->size);

@@ -1,4 +1,6 @@
 /* PyTorch's allocators: the caching one of each accelerator, and the CPU's where it does not use malloc. */
+#include <stdlib.h>
+
 #include "core/blocks.h"
 #include "core/sampler.h"
 #include "devices/pool.h"
@@ -7,8 +9,8 @@
 
 #define ALLOC_CPU "_ZN3c109alloc_cpuEm"
 #define FREE_CPU "_ZN3c108free_cpuEPv"
-#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
-#define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define REPORT_USAGE(types) "_ZN3c1027reportMemoryUsageToProfilerEPvl" types "NS_6DeviceE"
+#define REPORT_FAILURE(types) "_ZN3c1027reportOutOfMemoryToProfilerEl" types "NS_6DeviceE"
 
 enum device_type { CPU = 0, CUDA = 1, HIP = 6, XPU = 12, DEVICE_TYPES = 32 };
 
@@ -17,7 +19,6 @@ typedef struct {
 } device;
 
 static lt_symbol alloc_cpu = {.name = ALLOC_CPU}, free_cpu = {.name = FREE_CPU};
-static lt_symbol report_usage = {.name = REPORT_USAGE}, report_failure = {.name = REPORT_FAILURE};
 
 static enum { UNTRIED, THROUGH_MALLOC, PAST_MALLOC } cpu_route;
 static lt_account memos[DEVICE_TYPES];
@@ -73,34 +74,60 @@ static lt_account account_of(device where, uintptr_t address, lt_account *memo) 
     return lt_pool_account(memo, address, where.index < 0 ? 0 : where.index, name);
 }
 
-LT_EXPORT void on_usage(uintptr_t address, int64_t change, size_t live, size_t reserved,
-                        device where) __asm__(REPORT_USAGE);
-void on_usage(uintptr_t address, int64_t change, size_t live, size_t reserved, device where) {
-    __typeof__(&on_usage) real = lt_required_definition(&report_usage, LT_CALLER);
-    if (is_accelerator(where) && address) {
-        lt_account account = account_of(where, address, &memos[where.type]);
-        if (change > 0)
-            lt_pool_gave("torch", account, address, change);
-        else
-            lt_pool_took_back(LT_ACCOUNT_RESOURCE(account), address);
-    }
-    real(address, change, live, reserved, where);
+static void count_usage(uintptr_t address, int64_t change, device where) {
+    if (!is_accelerator(where) || !address)
+        return;
+    lt_account account = account_of(where, address, &memos[where.type]);
+    if (change > 0)
+        lt_pool_gave("torch", account, address, change);
+    else
+        lt_pool_took_back(LT_ACCOUNT_RESOURCE(account), address);
 }
 
-LT_EXPORT void on_failure(int64_t size, size_t live, size_t reserved, device where) __asm__(REPORT_FAILURE);
-void on_failure(int64_t size, size_t live, size_t reserved, device where) {
-    __typeof__(&on_failure) real = lt_required_definition(&report_failure, LT_CALLER);
-    if (is_accelerator(where)) {
-        /* The pool has just tried the driver on this thread, unless a limit of its own stopped it. */
-        lt_shortage shortage = lt_unmet;
-        if (!shortage.call || shortage.pool || LT_ACCOUNT_RESOURCE(shortage.account) != LT_DEVICE) {
-            lt_account memo = __atomic_load_n(&memos[where.type], __ATOMIC_RELAXED);
-            shortage = (lt_shortage){.account = account_of(where, 0, &memo), .call = "malloc", .free = LT_UNKNOWN};
-        }
-        shortage.pool = "torch";
-        shortage.requested = size;
-        shortage.pool_cache = reserved > live ? reserved - live : 0;
-        lt_note_shortage(&shortage);
+static void count_failure(int64_t size, size_t live, size_t reserved, device where) {
+    if (!is_accelerator(where))
+        return;
+    /* The pool has just tried the driver on this thread, unless a limit of its own stopped it. */
+    lt_shortage shortage = lt_unmet;
+    if (!shortage.call || shortage.pool || LT_ACCOUNT_RESOURCE(shortage.account) != LT_DEVICE) {
+        lt_account memo = __atomic_load_n(&memos[where.type], __ATOMIC_RELAXED);
+        shortage = (lt_shortage){.account = account_of(where, 0, &memo), .call = "malloc", .free = LT_UNKNOWN};
     }
-    real(size, live, reserved, where);
+    shortage.pool = "torch";
+    shortage.requested = size;
+    shortage.pool_cache = reserved > live ? reserved - live : 0;
+    lt_note_shortage(&shortage);
+}
+
+#define HOOK_REPORTS(version, types)                                                                                   \
+    LT_EXPORT void on_usage_##version(uintptr_t, int64_t, size_t, size_t, device) __asm__(REPORT_USAGE(types));        \
+    LT_EXPORT void on_failure_##version(int64_t, size_t, size_t, device) __asm__(REPORT_FAILURE(types));               \
+    void on_usage_##version(uintptr_t address, int64_t change, size_t live, size_t reserved, device where) {           \
+        static lt_symbol symbol = {.name = REPORT_USAGE(types)};                                                       \
+        __typeof__(&on_usage_##version) real = lt_required_definition(&symbol, LT_CALLER);                             \
+        count_usage(address, change, where);                                                                           \
+        real(address, change, live, reserved, where);                                                                  \
+    }                                                                                                                  \
+    void on_failure_##version(int64_t size, size_t live, size_t reserved, device where) {                              \
+        static lt_symbol symbol = {.name = REPORT_FAILURE(types)};                                                     \
+        __typeof__(&on_failure_##version) real = lt_required_definition(&symbol, LT_CALLER);                           \
+        count_failure(size, live, reserved, where);                                                                    \
+        real(size, live, reserved, where);                                                                             \
+    }
+
+HOOK_REPORTS(2_0, "mm")
+HOOK_REPORTS(1_10, "ll") /* failures are reported from 1.13 */
+
+/* Before 1.10 the CUDA allocator passes its record of a block, and not the block's address. */
+typedef struct {
+    uintptr_t device, stream, stream_uses[7], size, pool, address;
+} cuda_block;
+
+LT_EXPORT void on_usage_1_8(const cuda_block *block, int64_t change, device where) __asm__(REPORT_USAGE(""));
+void on_usage_1_8(const cuda_block *block, int64_t change, device where) {
+    static lt_symbol symbol = {.name = REPORT_USAGE("")};
+    __typeof__(&on_usage_1_8) real = lt_required_definition(&symbol, LT_CALLER);
+    if (where.type == CUDA && block && block->size == (uintptr_t)llabs(change))
+        count_usage(block->address, change, where);
+    real(block, change, where);
 }

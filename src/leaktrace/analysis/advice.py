@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from leaktrace.analysis.code import Code
 from leaktrace.analysis.results import GARBAGE, NATIVE, Holder, Reference
+from leaktrace.analysis.settings import Installed
 from leaktrace.frameworks import FRAMEWORKS, Framework, framework_of
 from leaktrace.frameworks.numpy import NUMPY
+from leaktrace.frameworks.record import ONEDNN
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Evidence:
     holder: Holder | None = None
     descriptor_type: str | None = None
     idle_devices: bool = False  # the job put nothing on a device
+    is_beside_pool: bool = False
+    is_idle: bool = False  # no block accounts for it
+    installed: Installed | None = None
 
     def runs_through(self, pattern: str) -> bool:
         return re.search(pattern, self.code.text) is not None
@@ -31,6 +36,10 @@ class Evidence:
         """The innermost one that the stack runs through, but for NumPy, which they all call."""
         known = [one for one in map(framework_of, self.code.libraries) if one and one is not NUMPY]
         return known[-1] if known else NUMPY
+
+    @property
+    def onednn_setting(self) -> str:
+        return self.installed.remedy(self.framework, ONEDNN, seen=self.code.text) if self.installed else ""
 
     @property
     def keeps_graph(self) -> bool:
@@ -73,8 +82,13 @@ _SMALL_VIEW = 4  # times smaller than its base
 _NO_PINNING = ", or ".join(f"{one.no_pinning} in {one.name}" for one in FRAMEWORKS if one.no_pinning)
 _RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
     (
-        lambda e: e.resource == "fragmentation" and e.device,
+        lambda e: e.is_idle and (e.device or e.resource == "pinned"),
         "The pool keeps blocks that later requests do not fit. Pad or bucket inputs to a few shapes.",
+    ),
+    (
+        lambda e: e.is_beside_pool,
+        "A library or a custom operator allocates here and never frees. Make its handle, plan or communicator once "
+        "and reuse it, or destroy each. Emptying the framework's cache does not help.",
     ),
     (
         lambda e: e.resource == "fragmentation",
@@ -181,9 +195,9 @@ _RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
         "{framework.compiling_advice}",
     ),
     (
-        lambda e: not e.name and e.framework.bound_onednn and e.runs_through("(?i)dnnl|mkldnn|onednn"),
-        "oneDNN keeps primitives and buffers for each input shape. Pad inputs to a few shapes, or bound the cache "
-        "with {framework.bound_onednn}.",
+        lambda e: not e.name and e.framework.keeps_graphs and e.runs_through("(?i)dnnl|mkldnn|onednn"),
+        "oneDNN keeps primitives and buffers for each input shape. Pad inputs to a few shapes. "
+        "{evidence.onednn_setting}",
     ),
     (
         lambda e: e.is_kept_by(NATIVE) and e.code.library in (None, "numpy"),
@@ -232,5 +246,10 @@ _RULES: tuple[tuple[Callable[[Evidence], object], str], ...] = (
 
 def advise(evidence: Evidence) -> str | None:
     return next(
-        (text.format(framework=evidence.framework, evidence=evidence) for fits, text in _RULES if fits(evidence)), None
+        (
+            text.format(framework=evidence.framework, evidence=evidence).strip()
+            for fits, text in _RULES
+            if fits(evidence)
+        ),
+        None,
     )

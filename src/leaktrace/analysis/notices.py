@@ -14,6 +14,7 @@ from leaktrace.analysis.schedule.deaths import find_casualties
 from leaktrace.analysis.usage.sites import site_of
 from leaktrace.trace.recording import Recording
 
+_ONE_REQUEST_SECONDS = 0.1
 _MOST_NAMED = 3
 _BRIEF_SECONDS = 2.0  # no leak could be found in a process that lives for less
 
@@ -98,7 +99,10 @@ def _survived_failures(recording: Recording, ending: Ending) -> list[Notice]:
     by_site: dict[tuple[str, int], list[Failure]] = defaultdict(list)
     sites = recording.stacks.site.to_numpy()
     for failure in failures:
-        by_site[failure.resource, sites[failure.stack]].append(failure)
+        alike = by_site[failure.resource, sites[failure.stack]]
+        if alike and failure.shortage.pooled and failure.time - alike[-1].time < _ONE_REQUEST_SECONDS:
+            alike.pop()  # the driver's refusals, and then the pool's
+        alike.append(failure)
     notices = []
     for first, *later in sorted(by_site.values(), key=len, reverse=True)[:_MOST_NAMED]:
         again = f", and again at least {_count(len(later), 'time', 'times')}" if later else ""

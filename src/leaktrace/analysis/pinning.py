@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from leaktrace.analysis.usage.levels import level_by_snapshot, live_at
+from leaktrace.analysis.usage.levels import accounts_in_use, level_by_snapshot, live_at
 from leaktrace.frameworks import any_of, framework_of
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
@@ -46,6 +47,16 @@ def hidden_pinning(recording: Recording) -> list[Pinning]:
     ]
 
 
+def pinning_loader(recording: Recording, snapshot: int, stack: int) -> str:
+    """Names the loader that had pinned most at a snapshot, or else the one whose stack this is; or is empty."""
+    rows = live_at(recording, snapshot, accounts_in_use(recording, "pinned")).nlargest(_MOST_SITES, "bytes")
+    for label, own in (*zip(rows["label"], rows["stack"]), (0, stack)):
+        if loader := _loader_of(recording, int(label), int(own)):
+            file, line, _ = loader["made"] or ("", 0, "")
+            return _loader_sentence(loader, f"{os.path.basename(file)}:{line}")
+    return ""
+
+
 def _uses_a_device(recording: Recording) -> bool:
     accounts = np.concatenate([recording.accounts_of("device"), recording.accounts_of("device", "reserved")])
     return any(table["account"].isin(accounts).any() for table in (recording.changes, recording.churn))
@@ -61,6 +72,13 @@ def _pinned_at_peak(recording: Recording) -> pd.DataFrame:
 
 
 def _loader_cause(recording: Recording, label: int, stack: int) -> tuple[str | None, int | None, str] | None:
+    loader = _loader_of(recording, label, stack)
+    if loader is None or not (made := loader["made"]):
+        return None
+    return made[0], made[1], _loader_sentence(loader, "this line")
+
+
+def _loader_of(recording: Recording, label: int, stack: int) -> events.Label | None:
     """A loader pins on a thread of its own, whose origin is where it was iterated. The switch is where it was made."""
     frames = recording.frames.iloc[recording.frames_of(stack)]
     python = frames[frames.language == "python"]
@@ -71,10 +89,7 @@ def _loader_cause(recording: Recording, label: int, stack: int) -> tuple[str | N
     iterated_here = [fact for fact in loaders if tuple((fact.get("iterated") or ())[:2]) in lines]
     candidates = [fact for fact in iterated_here if fact["label"] == label] or iterated_here
     places = {tuple(fact["made"] or ()) for fact in candidates}
-    if len(places) != 1:
-        return None
-    file, line, _ = places.pop()
-    return file, line, _loader_sentence(candidates[0])
+    return candidates[0] if len(places) == 1 else None
 
 
 def _loader_pinned(python: pd.DataFrame) -> bool:
@@ -85,9 +100,9 @@ def _loader_pinned(python: pd.DataFrame) -> bool:
     return bool(files and any_of("loader_files").search(files[-1]))
 
 
-def _loader_sentence(loader: events.Label) -> str:
+def _loader_sentence(loader: events.Label, place: str) -> str:
     inside = loader.get("made_in")
-    where = f"in {inside[2]} ({inside[0]}:{inside[1]}), which this line calls," if inside else "at this line"
+    where = f"in {inside[2]} ({inside[0]}:{inside[1]}), which {place} calls," if inside else f"at {place}"
     framework = framework_of(loader.get("framework"))
     switch = (framework and framework.no_pinning) or "pinning turned off"
     return f"The DataLoader made {where} pins its batches. Make it with {switch}."

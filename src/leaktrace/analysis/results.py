@@ -258,6 +258,10 @@ class PeakSite:
     stack: int = 0  # with the most
     leaks: bool = False  # it is a finding's
 
+    @property
+    def is_import(self) -> bool:
+        return (self.site.source or "").startswith(("import ", "from "))
+
 
 @dataclass(frozen=True)
 class Peak(Level):
@@ -271,6 +275,7 @@ class Peak(Level):
     sites: tuple[PeakSite, ...] = ()  # the largest first
     largest: tuple[PeakSite, ...] = ()  # by all that they held, and not by their rise
     uses: ByUnit = ()  # bytes by each of `USES`; they add up to `amount`
+    beside_pool: tuple[PeakSite, ...] = ()  # what libraries took from the driver, which is no part of `amount`
     advice: str | None = None
     limit: Usage | None = None  # the nearest one, at that moment
     snapshot: int | None = None
@@ -326,6 +331,7 @@ class OutOfMemory:
     stack: int
     time: float
     snapshot: int  # taken before the exception freed anything
+    beside_pool: int | None = None  # the part of `reserved` that libraries took for themselves
 
 
 @dataclass(frozen=True)
@@ -339,6 +345,7 @@ class LargeSite:
     count: int
     via: Via | None = None
     untouched: int = 0  # never written. It is part of `bytes` only if it counted against the limit that was met.
+    beside_pool: bool = False  # a library took it straight from the driver
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,18 @@
 """PaddlePaddle. What is `base` was `fluid` until version 2.6."""
 
-from leaktrace.frameworks.record import Framework
+from leaktrace.frameworks.record import FRAGMENTS, ONEDNN, OWN_LIMIT, Framework, Setting
+
+_OTHER_POOL = r"^FLAGS_allocator_strategy=(?!auto_growth)"
+_SETTINGS = (
+    Setting(
+        FRAGMENTS,
+        "Set FLAGS_free_idle_chunk=1 in the environment, so that the pool gives each chunk back when it empties.",
+        unless=rf"^FLAGS_free_idle_chunk=[1tTyY]|{_OTHER_POOL}|MemCreate|MemAlloc\w*Async",
+    ),
+    # FLAGS_fraction_of_gpu_memory_to_use only sizes the chunks of the older pool.
+    Setting(OWN_LIMIT, "Raise FLAGS_gpu_memory_limit_mb.", device="gpu"),
+    Setting(ONEDNN, "Or bound the cache with the Config's set_mkldnn_cache_capacity.", needs=r"Predictor|/inference/"),
+)
 
 PADDLE = Framework(
     packages=("paddle",),
@@ -31,7 +43,6 @@ PADDLE = Framework(
     loader_files=r"/paddle/(io|fluid)/(dataloader/|reader\.py)",
     receiving_functions=r"_rebuild_",
     no_pinning="use_buffer_reader=False",
-    unfragment_pool="Set FLAGS_free_idle_chunk=1, so that the pool gives each chunk back when it empties.",
-    raise_pool_limit="Raise FLAGS_gpu_memory_limit_mb or FLAGS_fraction_of_gpu_memory_to_use, or use a smaller batch.",
-    bound_onednn="set_mkldnn_cache_capacity",
+    settings=_SETTINGS,
+    pinned_share=("FLAGS_fraction_of_cuda_pinned_memory_to_use", 0.5),
 )

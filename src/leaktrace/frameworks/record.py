@@ -4,6 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+FRAGMENTS, OWN_LIMIT, ONEDNN = "fragments", "own limit", "oneDNN"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`needs` and `unless` are searched for in lines of NAME=VALUE, followed by the calls that were seen."""
+
+    trouble: str
+    sentence: str
+    device: str | None = None  # the kind that it works on; None for any
+    since: tuple[int, ...] = ()  # the first version that has it
+    needs: str = ""
+    unless: str = ""  # it is on already, or would have no effect
+
 
 @dataclass(frozen=True)
 class Framework:
@@ -36,11 +50,10 @@ class Framework:
     pinning_files: str = ""  # the part of its loader that pins a batch, which may call the batch's own method
     receiving_functions: str = ""  # they map a segment that came from a worker, and keep its descriptor
     no_pinning: str = ""  # the loader's argument
-    unfragment_pool: str = ""  # a sentence on the setting that keeps a device's pool from fragmenting
-    raise_pool_limit: str = ""  # and one for a pool that reached a limit of the user's
+    settings: tuple[Setting, ...] = ()  # of those for one trouble, the first that applies is advised
     compiling_code: str = ""  # files or functions that trace or compile a function or a program
     compiling_advice: str = ""
-    bound_onednn: str = ""  # what bounds the cache of oneDNN
+    pinned_share: tuple[str, float] | None = None  # the variable that bounds its pinned pool, and its default
 
     @property
     def keeps_graphs(self) -> bool:

@@ -1,6 +1,33 @@
 """PyTorch."""
 
-from leaktrace.frameworks.record import Framework
+from leaktrace.frameworks.record import FRAGMENTS, ONEDNN, OWN_LIMIT, Framework, Setting
+
+# A script may switch either on after the import, so the driver's calls count as well as the variable.
+_NO_SEGMENTS = r"expandable_segments: *True|cudaMallocAsync|MemCreate|MallocPhysical|(MemAlloc|Malloc)\w*Async"
+_SETTINGS = (
+    Setting(
+        FRAGMENTS,
+        "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        device="gpu",
+        since=(2, 1),
+        unless=rf"{_NO_SEGMENTS}|^hip=[1-6]\.",
+    ),
+    Setting(
+        FRAGMENTS,
+        "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128, so that large blocks stay whole.",
+        device="gpu",
+        since=(1, 10),
+        unless=f"{_NO_SEGMENTS}|max_split_size_mb",
+    ),
+    Setting(FRAGMENTS, "Set PYTORCH_NPU_ALLOC_CONF=expandable_segments:True.", "npu", (2, 1), unless=_NO_SEGMENTS),
+    Setting(OWN_LIMIT, "Raise per_process_memory_fraction in the allocator's variable.", needs="per_process_memory_fr"),
+    Setting(OWN_LIMIT, "Raise the share given to torch.cuda.set_per_process_memory_fraction.", device="gpu"),
+    Setting(OWN_LIMIT, "Raise the share given to torch.npu.set_per_process_memory_fraction.", device="npu"),
+    Setting(OWN_LIMIT, "Raise the share given to torch.mlu.set_per_process_memory_fraction.", device="mlu"),
+    Setting(
+        ONEDNN, "Or bound the cache with ONEDNN_PRIMITIVE_CACHE_CAPACITY.", since=(1, 12), unless="CACHE_CAPACITY="
+    ),
+)
 
 TORCH = Framework(
     packages=("torch", "functorch"),
@@ -32,7 +59,5 @@ TORCH = Framework(
     pinning_files=r"/torch/utils/data/_utils/pin_memory\.py",
     receiving_functions=r"rebuild_storage_fd",
     no_pinning="pin_memory=False",
-    unfragment_pool="Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-    raise_pool_limit="Raise the share given to torch.cuda.set_per_process_memory_fraction, or use a smaller batch.",
-    bound_onednn="ONEDNN_PRIMITIVE_CACHE_CAPACITY",
+    settings=_SETTINGS,
 )

@@ -20,7 +20,7 @@ FINDING_KEYS = (
 )
 PEAK_KEYS = (
     *("resource", "device", "amount", "time", "baseline", "epoch", "step", "phase", "rank"),
-    *("sites", "uses", "advice", "limit", "fatal"),
+    *("sites", "uses", "advice", "limit", "fatal", "beside_pool"),
 )
 
 
@@ -89,6 +89,7 @@ def notice_records(diagnosis: Diagnosis) -> list[Record]:
 
 def _peak(peak: Peak) -> Record:
     derived = {"sites": [peak_site_record(one) for one in peak.sites], "uses": dict(peak.uses), "fatal": peak.is_fatal}
+    derived["beside_pool"] = [{**_site(one.site), "via": one.via, "bytes": one.bytes} for one in peak.beside_pool]
     return _plain({key: derived[key] if key in derived else getattr(peak, key) for key in PEAK_KEYS})
 
 

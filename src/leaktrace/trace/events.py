@@ -302,6 +302,12 @@ class Search(OfProcess):
     unseen: list[Unseen]
 
 
+class FrameworkImported(Fact):
+    name: str
+    version: str
+    settings: dict[str, str]
+
+
 class Untouched(OfProcess):
     blocks: list[HeldBlocks]
 

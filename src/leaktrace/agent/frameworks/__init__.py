@@ -7,7 +7,7 @@ from _functools import partial
 
 from .. import events, native
 from ..patching import when_imported
-from . import asgi, keras, lightning, paddle, torch, transformers
+from . import asgi, keras, lightning, paddle, settings, torch, transformers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ def watch_imports() -> None:
 
 
 def _patch(name: str, module: Any) -> None:
+    if name in settings.VARIABLES:
+        settings.tell(name, module)
     try:
         PATCHES[name](module)
     except (AttributeError, KeyError, TypeError):

@@ -63,13 +63,12 @@ class Candidates:
         self._holders: Holders | None = None
         self._least = sites.table.resource.map(least_of).to_numpy(float)
         self._gains = growth.lasting_gain(sites.floors)
-        self.judged = judged_rows(sites.table)
 
     def rising(self) -> list[Candidate]:
         """The sites that pass the leak test alone, or may do so in a longer run."""
         sites = growth.Series(self._sites.floors, self._sites.variances, self._sites.rounds.positions)
-        rises = growth.find_rises(sites, np.where(self.judged, self._least, np.inf))
-        rows = self._largest_first(np.isin(np.arange(len(self.judged)), list(rises)))
+        rises = growth.find_rises(sites, self._least)
+        rows = self._largest_first(np.isin(np.arange(len(self._least)), list(rises)))
         return self.describe(sorted(rows, key=lambda row: not rises[row].certain)[:_MOST_CANDIDATES], rises)
 
     def creeping(self, but: list[Candidate]) -> list[Candidate]:
@@ -77,7 +76,7 @@ class Candidates:
         floors = self._sites.floors[:, self._sites.rounds.warm_up :]
         steps = np.diff(growth.envelope(floors)) > 0
         steady = (steps.sum(axis=1) >= 2) & steps[:, steps.shape[1] * 3 // 5 :].any(axis=1)
-        chosen = self.judged & steady & (self._gains > 2 * growth.deepest_fall(floors))
+        chosen = steady & (self._gains > 2 * growth.deepest_fall(floors))
         chosen[[candidate.row for candidate in but]] = False
         return self.describe(self._largest_first(chosen)[:_MOST_CANDIDATES], {})
 
@@ -122,10 +121,3 @@ class Candidates:
     def _largest_first(self, chosen: np.ndarray) -> list[int]:
         rows = np.flatnonzero(chosen)
         return rows[np.argsort(-(self._gains / self._least)[rows], kind="stable")].tolist()
-
-
-def judged_rows(table: pd.DataFrame) -> np.ndarray:
-    """Live blocks are judged, and reserved ones only on a device whose pool is unknown."""
-    pools = table.resource + table.device.fillna("")
-    live = table.level == "live"
-    return (live | ~pools.isin(pools[live])).to_numpy(bool, copy=True)

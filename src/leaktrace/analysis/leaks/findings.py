@@ -21,6 +21,8 @@ from leaktrace.analysis.leaks.resident import Excess, Unwritten
 from leaktrace.analysis.leaks.site_floors import SiteFloors
 from leaktrace.analysis.results import Bound, Finding, Part, Share, Site, Via
 from leaktrace.analysis.schedule.epochs import Schedule
+from leaktrace.analysis.settings import Installed
+from leaktrace.analysis.usage.beside import beside_stacks
 from leaktrace.analysis.usage.levels import live_at
 from leaktrace.analysis.via import via_at, via_frames
 from leaktrace.trace import events
@@ -28,6 +30,7 @@ from leaktrace.trace.recording import NO_FRAME, UNATTRIBUTED
 from leaktrace.trace.resources import COUNTED_RESOURCES
 
 _MOST_PARTS = 12
+_BESIDE = "It is taken straight from the driver, so the framework's own counters do not show it."
 _ONE_RANK = 0.85  # of the growth
 _EFFECT = 3.0  # an excess up to this many times a leak beside it is taken for that leak's effect
 
@@ -122,7 +125,11 @@ class FindingWriter:
         )
         idle = not len(self._recording.accounts_of("device")) + len(self._recording.accounts_of("device", "reserved"))
         kind = descriptor.get("type") if descriptor else None
+        is_beside = int(self._sites.table.account.iat[lead.row]) in beside_stacks(self._recording)
+        if is_beside:
+            finding = replace(finding, evidence=_BESIDE)
         evidence = Evidence(lead.resource, lead.device, finding.phase, lead.role, lead.code, holder, kind, idle)
+        evidence = replace(evidence, is_beside_pool=is_beside, installed=Installed(self._recording))
         return _Draft(replace(finding, advice=advise(evidence)), loads)
 
     def _parts_and_loads(
@@ -175,7 +182,7 @@ class FindingWriter:
             ranks=self._ranks(shares),
             processes=tuple(shares.process.tolist()),
             evidence=excess.evidence,
-            advice=advise(Evidence(excess.resource, excess.device)),
+            advice=advise(Evidence(excess.resource, excess.device, is_idle=True)),
         )
         return _Draft(finding, self._loads(excess.resource, excess.device, shares, finding.growth))
 
@@ -186,6 +193,8 @@ class FindingWriter:
             accounts = np.flatnonzero(
                 (recording.accounts.device == excess.device) & (recording.accounts.level == "reserved")
             )
+        elif excess.resource == "pinned":
+            accounts = recording.accounts_of("pinned", "reserved")
         else:
             accounts = recording.accounts_of("private" if excess.resource == "copy-on-write" else "anonymous-rss")
         snapshots = self._rounds.bounds[[excess.rise.first_round, -1]] - (0, 1)
@@ -271,8 +280,8 @@ def _part_order(part: Part) -> tuple[bool, float]:
 
 
 def _may_cause(finding: Finding, excess: Excess) -> bool:
-    if excess.device:
-        return finding.device == excess.device
+    if excess.device or excess.resource == "pinned":
+        return finding.device == excess.device and finding.resource in ("device", "pinned")
     if finding.resource == "process":
         return excess.role != finding.role
     return finding.role == excess.role and finding.resource != "device"

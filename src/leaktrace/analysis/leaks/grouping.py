@@ -117,7 +117,7 @@ def scattered_groups(
         return group
 
     table, groups = sites.table, []
-    left = candidates.judged & ~np.isin(table.index, list(taken))
+    left = ~np.isin(table.index, list(taken))
     for rows, rise in _rising_lines(sites, np.flatnonzero(left)):
         if group := group_of(rows, rise):
             groups.append(group)

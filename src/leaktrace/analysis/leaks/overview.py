@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from leaktrace.analysis.leaks.candidates import judged_rows
 from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.leaks.site_floors import SiteFloors
 from leaktrace.analysis.results import Ending, Finding, GrowingSite, Level
@@ -50,14 +49,13 @@ def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
     if len(rounds) < 2:
         return ()
     first = min(rounds.warm_up, len(rounds) - 2)
-    judged = np.flatnonzero(judged_rows(table))
     # A line is listed once, whichever processes run it.
-    lines = table.iloc[judged].groupby(["account", "frame"]).ngroup().to_numpy()
-    own_gains = sites.floors[judged, -1] - sites.floors[judged, first]
+    lines = table.groupby(["account", "frame"]).ngroup().to_numpy()
+    own_gains = sites.floors[:, -1] - sites.floors[:, first]
     gains = np.bincount(lines, own_gains)
-    errors = np.sqrt(np.bincount(lines, sites.variances[judged, -1] + sites.variances[judged, first]))
+    errors = np.sqrt(np.bincount(lines, sites.variances[:, -1] + sites.variances[:, first]))
     by_gain = np.argsort(-own_gains, kind="stable")
-    rows = judged[by_gain[np.unique(lines[by_gain], return_index=True)[1]]]  # each line's largest gives its via
+    rows = by_gain[np.unique(lines[by_gain], return_index=True)[1]]  # each line's largest gives its via
     sizes = gains / np.array([resource_of(name).least_growth for name in table.resource.to_numpy()[rows]])
     # Within two errors, a gain is only the luck of sampling.
     listed = np.flatnonzero((gains > 2 * errors) & ((sizes >= 1) | (gains >= _LEAST_LISTED_BYTES)))
@@ -69,7 +67,7 @@ def growing_sites(sites: SiteFloors) -> tuple[GrowingSite, ...]:
             sites.site(rows[line]),
             float(gains[line]),
             float(gains[line] / span),
-            tuple(sites.series(judged[lines == line]).floors.tolist()),
+            tuple(sites.series(np.flatnonzero(lines == line)).floors.tolist()),
             float(rounds.edges[first]),
             float(rounds.edges[-1]),
             via_at(sites.recording, int(table.via.iat[rows[line]])),

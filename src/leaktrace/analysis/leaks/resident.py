@@ -10,6 +10,7 @@ import pandas as pd
 from leaktrace.analysis.leaks import growth
 from leaktrace.analysis.leaks.candidates import Candidate
 from leaktrace.analysis.leaks.site_floors import SiteFloors
+from leaktrace.analysis.usage.beside import beside_levels, beside_stacks
 from leaktrace.analysis.usage.levels import knows_shares
 from leaktrace.analysis.usage.totals import ROLES, Totals, role_codes
 from leaktrace.trace.recording import Recording
@@ -89,7 +90,7 @@ class Resident:
 
     def excesses(self) -> list[Excess]:
         found = [find(role) for role in self.roles for find in (self._copy_on_write, self._not_in_use)]
-        return [excess for excess in found + self._in_device_pools() if excess is not None]
+        return [excess for excess in found + self._in_pools() if excess is not None]
 
     def unwritten(self) -> list[Unwritten]:
         return [one for one in map(self._unwritten, self.roles) if one is not None]
@@ -161,18 +162,23 @@ class Resident:
         live = self._totals.of("heap", role=role)
         return float(np.median(-self._rounds.floors_of(-live) - self._rounds.floors_of(live)))
 
-    def _in_device_pools(self) -> list[Excess | None]:
-        accounts = self._sites.recording.accounts
+    def _in_pools(self) -> list[Excess | None]:
+        recording = self._sites.recording
+        accounts = recording.accounts
         found: list[Excess | None] = []
-        for device, pair in accounts[accounts.resource == "device"].groupby("device"):
-            live, reserved = (self._totals.of_accounts(pair.account[pair.level == name].to_numpy()) for name in _LEVELS)
-            series = self._beyond_need(self._rounds.floors_of(reserved), live)
-            least = max(_LEAST_EXCESS, _LEAST_SHARE * reserved.max())
+        for account in beside_stacks(recording):
+            resource, device = accounts.resource.iat[account], accounts.device.iat[account]
+            own = [one for one in recording.accounts_of(resource) if accounts.device.iat[one] == device]
+            live = self._totals.of_accounts(np.array(own))
+            chunks = self._totals.of_accounts(np.array([account])) - beside_levels(recording, account)
+            series = self._beyond_need(self._rounds.floors_of(chunks), live)
+            least = max(_LEAST_EXCESS, _LEAST_SHARE * chunks.max())
             rise = growth.find_rise(series, least, _RIVALS) if live.any() else None
-            idle = self._rounds.floors_of(reserved) - self._rounds.floors_of(live)
+            idle = self._rounds.floors_of(chunks) - self._rounds.floors_of(live)
             if rise is not None:
-                evidence = f"{_mib(idle[-1])} of {device} is reserved from the driver and holds no live tensor."
-                found.append(Excess("fragmentation", str(device), "main", series, rise, evidence))
+                what = device or "pinned memory"
+                evidence = f"{_mib(idle[-1])} of {what} is reserved from the driver and holds no live tensor."
+                found.append(Excess("fragmentation" if device else resource, device, "main", series, rise, evidence))
         return found
 
     def _beyond_need(self, taken: np.ndarray, live: np.ndarray) -> growth.Series:

@@ -13,6 +13,7 @@ from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.leaks.sampling import sampling_variance
 from leaktrace.analysis.results import Site
 from leaktrace.analysis.schedule.work import start_up_stacks
+from leaktrace.analysis.usage.beside import beside_stacks
 from leaktrace.analysis.usage.totals import ROLES, role_codes
 from leaktrace.analysis.via import via_frames
 from leaktrace.trace.numbering import nearest
@@ -140,7 +141,10 @@ def _key_rows(recording: Recording, start_up: np.ndarray) -> tuple[np.ndarray, p
     for rows in blocks:
         account, process, stack = (recording.changes[name].to_numpy()[rows] for name in ("account", "process", "stack"))
         code = (account.astype(np.int32) * len(ROLES) + roles[process]) * places + place_of_stack[stack]
-        keys[rows] = np.where(traced.to_numpy()[account] & ~start_up[stack], code, nothing)
+        is_cause = traced.to_numpy()[account] & ~start_up[stack]
+        for reserved, beside in beside_stacks(recording).items():  # a pool's chunks only follow its live blocks
+            is_cause &= (account != reserved) | beside[stack]
+        keys[rows] = np.where(is_cause, code, nothing)
         used[keys[rows]] = True
     used[nothing] = True
     numbers = np.cumsum(used, dtype=np.int32) - 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from leaktrace.analysis.leaks import doubt, growth
 from leaktrace.analysis.leaks.bridging import bridge_losses
-from leaktrace.analysis.leaks.candidates import Candidate, Candidates, judged_rows, least_of
+from leaktrace.analysis.leaks.candidates import Candidate, Candidates, least_of
 from leaktrace.analysis.leaks.findings import FindingWriter
 from leaktrace.analysis.leaks.forecast import WEEK
 from leaktrace.analysis.leaks.grouping import group_candidates, scattered_groups
@@ -75,7 +75,7 @@ class Judge:
         sites, recording = self.sites, self._recording
         limit = min(filter(None, (recording.limit("cgroup"), recording.limit("host"))), default=0)
         negligible = 0.01 * limit / WEEK * self.rounds.unit_seconds
-        on_host = judged_rows(sites.table) & sites.table.resource.isin(("heap", "shm", "pinned")).to_numpy()
+        on_host = sites.table.resource.isin(("heap", "shm", "pinned")).to_numpy()
         series = growth.Series(sites.floors[on_host], sites.variances[on_host], self.rounds.positions)
         # What came once may come in each, so only a leak well above it is ruled out.
         unproven = [2 * gains[on_host].max(initial=0) / length for _, length, gains in self._gained_once()]
@@ -120,9 +120,7 @@ class Judge:
             if not excess.rise.certain and doubt.matters(excess.series.floors, total):
                 yield f"{_growth_at(Site(), excess.resource)} {_MAY_LEVEL_OFF}"
         for unit, _, gains in self._gained_once():
-            for row in np.flatnonzero(
-                judged_rows(sites.table) & (gains >= sites.table.resource.map(least_of))
-            ).tolist():
+            for row in np.flatnonzero(gains >= sites.table.resource.map(least_of)).tolist():
                 resource, device = sites.table.resource.iat[row], sites.table.device.iat[row]
                 if resource != "mmap" and doubt.is_large(gains[row], self._total(resource, device)):
                     yield f"{_growth_at(sites.site(row), resource)} came with one {unit}, and may come with each."

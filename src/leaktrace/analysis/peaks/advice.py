@@ -151,7 +151,7 @@ def _waiting_batches(e: Evidence) -> str | None:
 
 
 def _all_at_once(e: Evidence) -> str | None:
-    if not e.first or e.first.use in (PARAMETERS, GRADIENTS, OPTIMIZER):
+    if not e.first or e.first.is_import or e.first.use in (PARAMETERS, GRADIENTS, OPTIMIZER):
         return None
     who = f"{e.kept_by} holds" if e.kept_by else "The first site has"
     return f"{who} {size(e.first.bytes)} at once. Keeping half of it at a time would save {size(e.first.bytes / 2)}."

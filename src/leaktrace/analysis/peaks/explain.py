@@ -13,10 +13,22 @@ from leaktrace.analysis.leaks.holders import Holders
 from leaktrace.analysis.leaks.rounds import Rounds
 from leaktrace.analysis.peaks.advice import Evidence, advise
 from leaktrace.analysis.peaks.moments import RESIDENT, Moments, find_moments
-from leaktrace.analysis.peaks.sites import Held, find_sites, largest_sites
+from leaktrace.analysis.peaks.sites import Held, beside_sites, find_sites, largest_sites
 from leaktrace.analysis.peaks.uses import Uses
+from leaktrace.analysis.postmortem.device_memory import FULL
 from leaktrace.analysis.postmortem.ending import ran_out_of
-from leaktrace.analysis.results import ACTIVATIONS, OTHER, PARAMETERS, ByUnit, Ending, Finding, Peak, PeakSite, Usage
+from leaktrace.analysis.results import (
+    ACTIVATIONS,
+    OTHER,
+    PARAMETERS,
+    ByUnit,
+    Ending,
+    Finding,
+    OutOfMemory,
+    Peak,
+    PeakSite,
+    Usage,
+)
 from leaktrace.analysis.schedule import passes
 from leaktrace.analysis.schedule.activity import first_reached
 from leaktrace.analysis.schedule.counts import STEP
@@ -58,7 +70,8 @@ class Peaks:
             self._located(peak, process),
             rank=self._rank(by_process),
             sites=tuple(sites),
-            largest=largest_sites(self._recording, held),
+            largest=largest_sites(self._recording, held.at_top),
+            beside_pool=beside_sites(self._recording, moments) if moments.resource in ("device", "pinned") else (),
             uses=_adding_up(uses.sum(), moments.amount),
         )
         if is_host or moments.resource in ("shm", "pinned", "device"):
@@ -106,11 +119,13 @@ class Peaks:
         ran_out = ran_out_of(recording, ending, resource, peak.device, ())
         if not is_host and peak.resource != "device":  # these are parts of the host's, unless their own limit was met
             ran_out &= not ran_out_of(recording, ending, "heap", None, ())
+        if ran_out and not is_host and not _tensors_filled(ending.out_of_memory):
+            return replace(peak, limit=limit)  # the post-mortem has the real cause
         last = max(recording.snapshot_at(ending.time), 1) if ending.time is not None else 1
         at_the_end = moments.levels[last - 1 : last + 1].max() + (ending.requested or 0)
         is_high = peak.amount >= _WELL_ABOVE * moments.baseline and moments.rise >= _LEAST_RISE and moments.usual >= 0
         # A peak that is only the end of a leak is told by the finding.
-        is_news = is_high and peak.resource != "shm" and not any(one.leaks for one in peak.sites[:1])
+        is_news = is_high and peak.resource != "shm" and not any(one.leaks or one.is_import for one in peak.sites[:1])
         is_news &= bool(peak.sites) and (not self._findings or sum(one.bytes for one in peak.sites) >= moments.rise / 2)
         is_near = limit is not None and limit.share >= _NEAR_A_LIMIT
         is_fatal = ran_out and moments.is_near_the_top(at_the_end)
@@ -159,6 +174,10 @@ class Peaks:
         first, stop = np.searchsorted(self._times, [start, end], "right")
         levels = moments.levels[first:stop]
         return float(levels.max()) if len(levels) else None
+
+
+def _tensors_filled(failure: OutOfMemory | None) -> bool:
+    return failure is None or (failure.diagnosis == FULL and (failure.beside_pool or 0) <= (failure.live or 0))
 
 
 def _adding_up(sums: pd.Series, amount: float) -> ByUnit:

@@ -10,6 +10,7 @@ import pandas as pd
 from leaktrace.analysis.leaks.holders import Growing, Holders
 from leaktrace.analysis.peaks.moments import Moments
 from leaktrace.analysis.results import PeakSite
+from leaktrace.analysis.usage.beside import beside_rows
 from leaktrace.analysis.usage.levels import live_at
 from leaktrace.analysis.usage.sites import site_of
 from leaktrace.analysis.usage.written import written_rows
@@ -73,12 +74,20 @@ def find_sites(
     return sites
 
 
-def largest_sites(recording: Recording, held: Held) -> tuple[PeakSite, ...]:
-    sums = held.at_top.groupby(_SITE, as_index=False).agg({"stack": "first", "bytes": "sum"})
-    rows = sums.nlargest(_MOST_COMPARED, "bytes")[["resource", "stack", "bytes"]].itertuples(index=False)
+def beside_sites(recording: Recording, moments: Moments) -> tuple[PeakSite, ...]:
+    """The snapshot of a pool's peak has other rows as they were before it, so the next one counts if it has more."""
+    snapshots = moments.top, min(moments.top + 1, len(moments.levels) - 1)
+    found = [beside_rows(recording, snapshot, moments.resource, moments.device) for snapshot in snapshots]
+    rows = max(found, key=lambda rows: rows["bytes"].sum())
+    return largest_sites(recording, _with_sites(recording, rows.assign(resource=moments.resource)))
+
+
+def largest_sites(recording: Recording, rows: pd.DataFrame) -> tuple[PeakSite, ...]:
+    sums = rows.groupby(_SITE, as_index=False).agg({"stack": "first", "bytes": "sum"})
+    largest = sums.nlargest(_MOST_COMPARED, "bytes")[["resource", "stack", "bytes"]].itertuples(index=False)
     return tuple(
         PeakSite(resource, site_of(recording, stack), int(size), via_of(recording, stack))
-        for resource, stack, size in rows
+        for resource, stack, size in largest
     )
 
 
@@ -87,9 +96,12 @@ def _rows_at(recording: Recording, moments: Moments, snapshot: int) -> pd.DataFr
         rows = written_rows(recording, snapshot)
     else:
         rows = live_at(recording, snapshot, moments.accounts).assign(resource=moments.resource, untouched=0)
+    return _with_sites(recording, rows)[[*_ROW, "bytes", "count", "untouched"]]
+
+
+def _with_sites(recording: Recording, rows: pd.DataFrame) -> pd.DataFrame:
     stacks = rows["stack"].to_numpy()
-    rows = rows.assign(site=recording.stacks.site.to_numpy()[stacks], via=via_frames(recording)[stacks])
-    return rows[[*_ROW, "bytes", "count", "untouched"]]
+    return rows.assign(site=recording.stacks.site.to_numpy()[stacks], via=via_frames(recording)[stacks])
 
 
 def _without_guesses(recording: Recording, top: pd.DataFrame, usual: pd.DataFrame) -> pd.DataFrame:

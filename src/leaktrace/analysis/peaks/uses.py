@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.results import ACTIVATIONS, BATCHES, GRADIENTS, OPTIMIZER, OTHER, PARAMETERS, USES
+from leaktrace.analysis.usage.beside import beside_stacks
 from leaktrace.analysis.usage.levels import live_at, snapshot_of
 from leaktrace.frameworks import any_of
 from leaktrace.trace import events
@@ -91,7 +92,8 @@ class Uses:
 
     @cached_property
     def _churn(self) -> np.ndarray:
-        churn = self._recording.churn
+        recording = self._recording
+        churn = recording.churn[~recording.churn.account.isin(list(beside_stacks(recording)))]  # not a block twice
         return np.bincount(churn["stack"], churn["bytes"], len(self._recording.stacks))
 
     @cached_property

@@ -23,6 +23,7 @@ from leaktrace.analysis.postmortem.failures import (
     error_text,
     fatal_failure,
 )
+from leaktrace.analysis.postmortem.told import told_failure, with_told_figures
 from leaktrace.analysis.results import Usage
 from leaktrace.analysis.schedule.deaths import Death
 from leaktrace.analysis.usage import levels, limits
@@ -68,7 +69,8 @@ def find_cause(recording: Recording, death: Death) -> Cause:
         return replace(killed, evidence=_NO_KILL if levels.knows_shares(recording) else _UNCOUNTED)
     if death.signal and death.signal not in _CRASHES and (death.signal == signal.SIGINT or not death.error):
         return _at_death(recording, death, "killed")
-    if failure := fatal_failure(recording, death):
+    if failure := fatal_failure(recording, death) or told_failure(recording, death):
+        failure = with_told_figures(failure, death)
         moment = failure.process, failure.time, failure.snapshot
         cause = Cause("error", *moment, _usage(recording, death, *moment), failure=failure)
         return _with_limit(recording, cause, failure.shortage)

@@ -14,6 +14,7 @@ from leaktrace.analysis.postmortem.failures import HOST, SHORTAGES, Failure
 from leaktrace.analysis.results import Ending, LargeSite, Site
 from leaktrace.analysis.schedule.deaths import Death, find_chain, stopping_signal
 from leaktrace.analysis.usage import levels, limits
+from leaktrace.analysis.usage.beside import beside_rows, beside_stacks
 from leaktrace.analysis.usage.sites import site_of
 from leaktrace.analysis.usage.written import written_rows
 from leaktrace.analysis.via import via_frames, via_of
@@ -86,7 +87,7 @@ def _post_mortem(recording: Recording, chain: list[Death]) -> Ending:
         site=_failing_call(recording, death, failure),
         largest=_largest(recording, cause),
         usage=cause.usage,
-        out_of_memory=device_memory.describe(failure) if failure and failure.shortage.pooled else None,
+        out_of_memory=device_memory.describe(recording, failure) if failure and failure.shortage.pooled else None,
         via=via_of(recording, failure.stack) if failure else None,
         limit=cause.limit,
         requested=failure.requested if failure and not resource_of(failure.resource).counted else None,
@@ -119,7 +120,9 @@ def _largest(recording: Recording, cause: Cause) -> tuple[LargeSite, ...]:
         accounts = np.concatenate([levels.accounts_in_use(recording, name) for name in shortage.resources])
         if failure and failure.resource == "device" and failure.device:
             accounts = accounts[recording.accounts.device.to_numpy()[accounts] == failure.device]
-        rows = levels.live_at(recording, np.where(concerned, cause.snapshot, -1), accounts).assign(untouched=0)
+        until = np.where(concerned, cause.snapshot, -1)
+        beside = beside_rows(recording, until, shortage.resources[0], failure.device if failure else None)
+        rows = pd.concat([levels.live_at(recording, until, accounts), beside], ignore_index=True).assign(untouched=0)
         amount = levels.amount_column(shortage.resources[0])
     rows["site"], rows["via"] = recording.stacks.site.to_numpy()[rows["stack"]], via_frames(recording)[rows["stack"]]
     sites = rows.groupby(["account", "site", "via"], as_index=False)
@@ -135,6 +138,7 @@ def _largest(recording: Recording, cause: Cause) -> tuple[LargeSite, ...]:
             count,
             via_of(recording, stack),
             untouched,
+            account in beside_stacks(recording),
         )
         for account, stack, size, count, untouched in sums[_LARGE_SITE].to_numpy().tolist()
     )
@@ -152,7 +156,7 @@ def _message(recording: Recording, death: Death, cause: Cause) -> str:
     if failure := cause.failure:
         where = f" in {describe_process(recording, failure.process)}" if failure.process != death.process else ""
         sentences.append(f"Before that, {failure.describe()}{where}.")
-        sentences.append(device_memory.describe(failure).explanation if failure.shortage.pooled else "")
+        sentences.append(device_memory.describe(recording, failure).explanation if failure.shortage.pooled else "")
     return " ".join(filter(None, (*sentences, cause.evidence)))
 
 

@@ -95,7 +95,9 @@ def fatal_failure(recording: Recording, death: Death) -> Failure | None:
 
 def leads_up_to(recording: Recording, failure: Failure, fatal: Failure) -> bool:
     """Whether a failure is an earlier sign of the shortage that `fatal` ended in."""
-    if failure.shortage is not fatal.shortage or failure.recovered or fatal.time - failure.time > SURFACING_SECONDS:
+    # A pool that is refused gives memory back and asks again, in parts. Some of those succeed before it gives up.
+    longest = _AT_ONCE_SECONDS if failure.recovered else SURFACING_SECONDS
+    if failure.shortage is not fatal.shortage or fatal.time - failure.time > longest:
         return False
     sites = recording.stacks.site.to_numpy()
     return not fatal.shortage.pooled or sites[failure.stack] == sites[fatal.stack]

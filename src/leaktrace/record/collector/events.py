@@ -14,7 +14,7 @@ from leaktrace.record.collector.snapshots import Reason, Snapshots
 # Bytes before compression, of the kinds that only refine an answer and that many processes repeat.
 # Each has a burst and a rate a second. The reader parses and holds them all.
 REFINING = {
-    "heap_stats": (512 << 10, 1),
+    **dict.fromkeys(("heap_stats", "framework"), (512 << 10, 1)),
     **dict.fromkeys(("search", "later search", "peak search"), (4 << 20, 5)),
     **dict.fromkeys(("count", "lead count"), (4 << 20, 5)),
 }
@@ -28,6 +28,7 @@ class Notes:
         self._budgets = {kind: Budget(*allowed) for kind, allowed in REFINING.items()}
         self._searches = Searches()
         self._leads: dict[str, Process] = {}
+        self._frameworks: dict[str, bytes] = {}
 
     def take(self, process: Process, stack: int, snapshot: bool, urgent: bool, text: bytes) -> None:
         try:
@@ -36,6 +37,10 @@ class Notes:
             if kind == "heap_stats":
                 held = int(note["used"]) + int(note["free"]) + int(note["arenas"])
                 process.totals.set(self._output.account("heap", "reserved"), held, 0)
+            if kind == "framework":  # each spawned worker says the same
+                if self._frameworks.get(note["name"]) == text:
+                    return
+                self._frameworks[note["name"]] = text
             if kind == "search part":
                 self._searches.take(process, note, len(text))
                 return

@@ -152,8 +152,14 @@ def _level_rows(diagnosis: Diagnosis) -> Iterable[Row]:
             if key in steady:
                 state = f"{_state(steady[key], diagnosis)}: {units.size(steady[key].amount)}"
             label = key[1] if key[0] == "device" and key[1] else key[0]
-            if text := "; ".join(filter(None, (words_of.get(key), state))):
+            beside = _beside(peaks[key]) if words_of.get(key) and key not in leaking else ""
+            if text := "; ".join(filter(None, (words_of.get(key), state, beside))):
                 yield Row(label, text)
+
+
+def _beside(peak: Peak) -> str:
+    amount = sum(one.bytes for one in peak.beside_pool)
+    return f"{units.size(amount)} more beside the pool" if amount >= resource_of(peak.resource).least_growth else ""
 
 
 def _told_peaks(diagnosis: Diagnosis) -> list[Peak]:

@@ -24,6 +24,11 @@ def peak_card(peak: Peak, diagnosis: Diagnosis, folder: str = "") -> Card:
     is_own = limit is not None and limit_of(limit.limit).per_process
     room = f" of {units.size(limit.value)}" if limit and not is_own else ""
     rows = list(_site_rows(peak, folder))
+    beside = sum(one.bytes for one in peak.beside_pool)
+    if beside >= _NEWSWORTHY_USE * peak.amount and peak.beside_pool:
+        first = peak.beside_pool[0]
+        before = f"{units.size(beside)} beside the pool, {'most of it ' * (len(peak.beside_pool) > 1)}at "
+        rows.append(site_row("also", first.site, folder, before, via=first.via))
     if limit and is_own and limit.limit != diagnosis.ending.limit:
         rows.append(Row("limit", usage_words(limit)))
     usual = (

@@ -72,6 +72,7 @@ def _largest_rows(ending: Ending, folder: str, wanted: bool) -> Iterable[Row]:
     for index, (large, amount) in enumerate(zip(largest, amounts)):
         label = "largest" if index == 0 else "also" if index == shown else ""
         held = units.named_amount(amount, large.resource, large.device)
+        held += " beside the pool" * large.beside_pool
         if large.untouched > large.bytes / 2 and counts_untouched:
             held += f" ({units.size(large.untouched)} of it never written)"
         yield site_row(label, large.site, folder, f"{held} at ", minor=index >= shown, via=large.via)
@@ -100,6 +101,7 @@ def _pool_words(failure: OutOfMemory) -> str:
         "asked for": failure.requested,
         "live": failure.live,
         "reserved": failure.reserved,
+        "of it beside the pool": failure.beside_pool or None,
         "largest free block": failure.largest_free,
         "capacity": failure.capacity,
     }

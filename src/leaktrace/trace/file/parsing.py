@@ -132,6 +132,7 @@ _SHAPES: dict[str, dict[str, _Check]] = {
         "unseen": _list_of(_object(branch=_count, of=_text, count=_size, library=_TEXT)),
     },
     "untouched": {"process": _integer, "blocks": _list_of(_object(stack=_integer, resource=_text, bytes=_size))},
+    "framework": {"name": _text, "version": _text, "settings": _mapping},
     "missed_peak": {"process": _integer, "above": _size},
     "out_of_memory": {
         **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),

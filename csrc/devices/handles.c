@@ -1,33 +1,10 @@
-/* What the CUDA driver has beyond allocate and free: lookup by name, and virtual memory. */
-#include <stdio.h>
-
+/* Virtual memory, as CUDA, HIP and Ascend have it: physical memory is made under a handle, and then mapped. */
 #include "core/blocks.h"
 #include "core/notes.h"
 #include "devices/driver.h"
 #include "devices/runtime_calls.h"
 
-/* Before this version, sizes and device addresses had 32 bits. */
-#define FIRST_64_BIT_VERSION 3020
-
-/* (name, address out, version, flags[, status out]). The name has no suffix, since the version chooses among them. */
-uintptr_t lt_look_up(const lt_binding *binding, const lt_arguments *arguments) {
-    uintptr_t status = lt_call(binding->real, arguments);
-    const char *name = (const char *)arguments->at[0];
-    void **address = (void **)arguments->at[1];
-    if ((int)status != 0 || !name || !address)
-        return status;
-    const lt_entry_point *entry = lt_entry_point_named(name);
-    if (!entry && (int)arguments->at[2] >= FIRST_64_BIT_VERSION) {
-        char second_version[64];
-        snprintf(second_version, sizeof second_version, "%s_v2", name);
-        entry = lt_entry_point_named(second_version);
-    }
-    if (entry)
-        *address = lt_wrap_entry_point(entry, *address);
-    return status;
-}
-
-/* Memory from cuMemCreate has no address, so its block is keyed by its handle. It lives until every copy of the handle
+/* Such memory has no address, so its block is keyed by its handle. It lives until every copy of the handle
  * is released and every mapping of it is gone, and many programs release the handle as soon as it is mapped. */
 typedef struct {
     uintptr_t handle;  /* 0 in an unused slot */
@@ -38,11 +15,7 @@ enum { HELD = 1, MOST_REFERENCES = 1 << 17 };
 static reference references[MOST_REFERENCES];
 static size_t slots_used;
 
-typedef struct {
-    int type, handle_types;
-    int location, device;
-} properties;
-enum { ON_A_DEVICE = 1 };
+enum { ON_A_DEVICE = 1 }; /* a kind of location */
 
 static void add_reference(uintptr_t handle, uintptr_t address) {
     for (size_t i = 0; i < MOST_REFERENCES; i++) {
@@ -58,7 +31,7 @@ static void add_reference(uintptr_t handle, uintptr_t address) {
         __atomic_store_n(&references[i].address, address, __ATOMIC_SEQ_CST);
         return;
     }
-    lt_notice("table full", "The job has too many CUDA memory handles, so some of its device memory is not shown.");
+    lt_notice("table full", "The job has too many memory handles, so some of its device memory is not shown.");
 }
 
 static bool is_referenced(uintptr_t handle) {
@@ -80,20 +53,38 @@ static bool drop_reference(reference *slot, uintptr_t address, lt_block *removed
 }
 
 /* (handle out, size, properties, flags) */
-uintptr_t lt_create_handle(const lt_binding *binding, const lt_arguments *arguments) {
-    const properties *wanted = (const properties *)arguments->at[2];
-    enum lt_resource resource = wanted && wanted->location == ON_A_DEVICE ? LT_DEVICE : LT_PINNED;
-    if (!wanted || !lt_driver_counts(resource))
+static uintptr_t create(const lt_binding *binding, const lt_arguments *arguments, int location, int device) {
+    enum lt_resource resource = location == ON_A_DEVICE ? LT_DEVICE : LT_PINNED;
+    if (!lt_driver_counts(resource))
         return lt_call(binding->real, arguments);
     lt_account account = LT_PINNED_ACCOUNT(LT_RESERVED);
     if (resource == LT_DEVICE)
-        account = LT_ACCOUNT(LT_DEVICE, LT_RESERVED, lt_device_kind(binding->entry->vendor->device), wanted->device);
+        account = LT_ACCOUNT(LT_DEVICE, LT_RESERVED, lt_device_kind(binding->entry->vendor->device), device);
     uintptr_t status = lt_driver_call(resource, binding->real, arguments);
     uintptr_t handle = (int)status == 0 ? *(const uintptr_t *)arguments->at[0] : 0;
     if (handle)
         add_reference(handle, HELD);
     lt_runtime_answered(binding, account, (int)status, handle, arguments->at[1]);
     return status;
+}
+
+uintptr_t lt_create_cuda_handle(const lt_binding *binding, const lt_arguments *arguments) {
+    const struct {
+        int type, handle_types, location, device;
+    } *wanted = (const void *)arguments->at[2];
+    return wanted ? create(binding, arguments, wanted->location, wanted->device) : lt_call(binding->real, arguments);
+}
+
+uintptr_t lt_create_ascend_handle(const lt_binding *binding, const lt_arguments *arguments) {
+    const struct {
+        int handle_type, type, attribute, device, location;
+    } *wanted = (const void *)arguments->at[2];
+    return wanted ? create(binding, arguments, wanted->location, wanted->device) : lt_call(binding->real, arguments);
+}
+
+/* HIP 5.2 orders its properties unlike CUDA, and nothing in a call tells the version. */
+uintptr_t lt_create_handle(const lt_binding *binding, const lt_arguments *arguments) {
+    return create(binding, arguments, ON_A_DEVICE, lt_current_device(binding));
 }
 
 /* (handle out, address) */
@@ -128,12 +119,22 @@ uintptr_t lt_release_handle(const lt_binding *binding, const lt_arguments *argum
     return status;
 }
 
-/* (address, size). If it fails, the memory is shown as freed too early, which is never mistaken for a leak. */
-uintptr_t lt_unmap_handles(const lt_binding *binding, const lt_arguments *arguments) {
+/* If the call fails, the memory is shown as freed too early, which is never mistaken for a leak. */
+static uintptr_t unmap(const lt_binding *binding, const lt_arguments *arguments, size_t size) {
     for (size_t i = 0; i < __atomic_load_n(&slots_used, __ATOMIC_SEQ_CST); i++) {
         uintptr_t address = __atomic_load_n(&references[i].address, __ATOMIC_SEQ_CST);
-        if (address > HELD && address - arguments->at[0] < arguments->at[1])
+        if (address > HELD && address - arguments->at[0] < size)
             drop_reference(&references[i], address, NULL);
     }
     return lt_call(binding->real, arguments);
+}
+
+/* (address, size) */
+uintptr_t lt_unmap_handles(const lt_binding *binding, const lt_arguments *arguments) {
+    return unmap(binding, arguments, arguments->at[1]);
+}
+
+/* (address) */
+uintptr_t lt_unmap_handle(const lt_binding *binding, const lt_arguments *arguments) {
+    return unmap(binding, arguments, 1);
 }
