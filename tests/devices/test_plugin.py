@@ -1,6 +1,8 @@
 """Real Paddle on the project's plugin."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 from support.plugin import DEVICE
@@ -12,8 +14,14 @@ TRAIN, EXHAUST = "train_on_plugin.py", "exhaust_plugin.py"
 SMALL = {"PLUGIN_CAPACITY_MIB": 64}
 
 
+@pytest.fixture(scope="module")
+def small_runtime(compile_c):
+    """It has no room, as the plugin has none when it asks."""
+    return compile_c(Path(__file__).with_name("programs") / "runtime.c", "-DCAPACITY=1", shared=True)
+
+
 def test_kept_device_tensors(on_plugin, held, line_of):
-    result = on_plugin(TRAIN, "device", summary=True)
+    result = on_plugin(TRAIN, "device", env={"PLUGIN_MALLOCS": 1}, summary=True)
     counts = json.loads(result.stdout)
     assert counts["losses"][-1] < counts["losses"][0] / 4
 
@@ -53,6 +61,31 @@ def test_three_failures(scene, requested, live, reserved, largest_free, largest_
     assert {key: ending["out_of_memory"][key] for key in expected} == expected
     sites = [(site["line"], site["bytes"]) for site in ending["largest"]]
     assert sites == ([(line_of(EXHAUST, largest_site), live * MIB)] if largest_site else [])
+
+
+@pytest.mark.parametrize(
+    ("way", "with_runtime", "status"),
+    [("exit", True, 255), ("exit", False, 255), ("throw", True, 1), ("throw", False, 1), ("null", False, 1)],
+)
+def test_a_full_device_however_the_plugin_fails(way, with_runtime, status, on_plugin, small_runtime, line_of):
+    env = {**SMALL, "PLUGIN_FAILS": way, "PLUGIN_RUNTIME": small_runtime if with_runtime else None}
+    result = on_plugin(EXHAUST, "full", env=env)
+    trace, line = leaktrace.open(result.trace), line_of(EXHAUST, "full")
+    ending = trace.ending
+    assert (result.status, ending["cause"], ending["line"]) == (status, "device out of memory", line)
+    assert ending["out_of_memory"].items() >= {"diagnosis": "full", "live": 64 * MIB, "requested": 4 * MIB}.items()
+    assert ("aclrtMalloc" in ending["message"]) == with_runtime
+    assert ([site["line"] for site in ending["largest"]], trace.notices) == ([line], [])
+    assert "FLAGS_" not in ending["advice"]
+
+
+def test_the_advice_on_fragments_works_and_is_not_given_twice(on_plugin):
+    advice = leaktrace.open(on_plugin(EXHAUST, "idle_chunks", env=SMALL).trace).ending["advice"]
+    name, value = re.search(r"(FLAGS_\w+)=(\w+)", advice).groups()
+    assert on_plugin(EXHAUST, "idle_chunks", env={**SMALL, name: value}).status == 0
+    env = {**SMALL, name: value, "FLAGS_auto_growth_chunk_size_in_mb": 20}
+    ending = leaktrace.open(on_plugin(EXHAUST, "pinned_chunks", env=env).trace).ending
+    assert (ending["out_of_memory"]["diagnosis"], name in ending["advice"]) == ("fragmented", False)
 
 
 def test_a_caught_failure_is_an_event(on_plugin, line_of):

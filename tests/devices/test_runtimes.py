@@ -35,8 +35,9 @@ def exercised(request, runtime, compile_c, run_traced):
 def test_the_program_calls_every_row_of_the_table():
     table = (Path(__file__).parents[2] / "csrc/devices/vendors.h").read_text()
     rows = set(re.findall(r"X\((\w+), [A-Z]+, lt_", table))
-    assert len(rows) > 40
-    assert rows <= set(re.findall(r"\w+", (PROGRAMS / "use_runtime.c").read_text()))
+    program = run_bounded(["cc", "-E", PROGRAMS / "use_runtime.c", "-DLOOK_UP"]).stdout.partition("from_driver")[2]
+    assert len(rows) > 70
+    assert rows <= set(re.findall(r"\w+", program))
 
 
 def test_statuses_and_errno_pass_through(exercised):
@@ -53,6 +54,11 @@ def test_reserved_is_what_the_program_kept(exercised, held):
     assert held(traced.trace, "reserved") == kept
 
 
+def test_only_stream_ordered_blocks_are_live(exercised, held):
+    live = held(exercised[0].trace, "live")
+    assert {name: size // (4 * MIB) for name, size in live.items() if ":" in name} == {"gpu:1": 4, "gpu:5": 2}
+
+
 def test_nothing_counts_again_as_heap_or_mapping(exercised, held):
     live = held(exercised[0].trace, "live")
     assert live["heap"] + live["mmap"] < 4 * MIB, "the smallest block is larger than this"
@@ -60,13 +66,13 @@ def test_nothing_counts_again_as_heap_or_mapping(exercised, held):
 
 def test_each_refusal_is_one_event_and_not_the_ending(exercised):
     traced, _ = exercised
-    refused = re.findall(r"^.*: (?:2|-705|207001|100100) \d+$", traced.stdout, re.MULTILINE)
+    refused = re.findall(r"^.*: (?:2|-70[56]|207001|100100) \d+$", traced.stdout, re.MULTILINE)
     recording = read(str(traced.trace))
     noted = [fact["call"].removesuffix("_ptsz").removesuffix("_v2") for fact in recording.facts_of("out_of_memory")]
-    assert len(refused) == len(noted) == 24
+    assert len(refused) == len(noted) == 40
     assert all(call in line for call, line in zip(noted, refused))
     assert leaktrace.open(traced.trace).ending["cause"] == "finished"
-    assert {recording.limit(name, 0) for name in ("gpu:1", "npu:3", "mlu:4", "gpu:5")} == {1024 * MIB}
+    assert {recording.limit(name, 0) for name in ("gpu:1", "xpu:2", "npu:3", "mlu:4", "gpu:5")} == {1024 * MIB}
 
 
 def test_two_copies_of_a_runtime_each_keep_their_callers(runtime, compile_c, run_traced, held):

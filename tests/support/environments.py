@@ -1,5 +1,6 @@
-"""Builds the environments that the tests use, in the folder given. Standard library only: tests/run starts here.
+"""Builds the environments that the tests use, or those named. Usage: FOLDER [NAME...].
 
+Standard library only: tests/run starts here.
 An interpreter comes from pyenv, from PATH or from conda-forge. Where there is none, the tests that need it skip.
 """
 
@@ -26,6 +27,7 @@ TRAINERS = [
     *("transformers==5.27.1", "accelerate==1.16.0", "lightning==2.6.6", "keras==3.16.0"),
     *("fastapi==0.168.4", "uvicorn==0.58.0", "joblib==1.6.0"),
 ]
+CUDA = ("3.11", "torch==2.14.1", "numpy", "nvidia-cuda-crt==13.0.*")  # 5 GB, and built only if it is named
 CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 
 
@@ -97,7 +99,7 @@ def ensure(folder: Path, build, *wanted: str) -> bool:
     return True
 
 
-def main(root: Path) -> int:
+def main(root: Path, names: list[str]) -> int:
     root.mkdir(parents=True, exist_ok=True)
     jobs = [
         partial(ensure, root / name, build_environment, version, *packages)
@@ -110,6 +112,9 @@ def main(root: Path) -> int:
         jobs.append(partial(ensure, root / "aarch64", from_conda_forge, "python=3.13", "--platform=linux-aarch64"))
     if not ensure(root / "dev", make_venv, os.path.realpath(sys.executable)):
         return 1
+    if names:
+        jobs.append(partial(ensure, root / "cuda", build_environment, *CUDA))
+        return int(not all(job() for job in jobs if job.args[0].name in names))
     with ThreadPoolExecutor(3) as pool:
         built = list(pool.map(lambda job: job(), jobs))
     built.append(ensure(root / "trainers", build_on_top, "current", *TRAINERS))
@@ -117,4 +122,4 @@ def main(root: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).absolute()))
+    sys.exit(main(Path(sys.argv[1]).absolute(), sys.argv[2:]))

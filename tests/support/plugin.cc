@@ -1,10 +1,23 @@
 // A Paddle custom device, "demo_npu", that needs no hardware. It has no kernels, so Paddle keeps tensors in its memory
 // and computes on the CPU. Its two devices each hold PLUGIN_CAPACITY_MIB, less PLUGIN_TAKEN_MIB that "others" use.
+//
+// It behaves as the plugins in PaddleCustomDevice 77090b6 do, by their backends/*/runtime/runtime.cc. Eight of the nine
+// zero the table, and intel_hpu overwrites the version. PLUGIN_FAILS chooses what a full device does:
+//   status  returns C_FAILED, as gcu and custom_cpu do
+//   exit    prints, and calls exit(-1), as npu does
+//   throw   as mlu and intel_hpu do
+//   null    returns C_SUCCESS with no address, which none was seen to do
+// With PLUGIN_MALLOCS its memory comes from malloc, as custom_cpu's does.
+// With PLUGIN_RUNTIME, the path of a library, it first asks that for too much through aclrtMalloc, as npu would have.
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <stdexcept>
+#include <string_view>
 
 #include "paddle/phi/backends/device_ext.h"
 
@@ -27,18 +40,38 @@ size_t room(int device) {
     return capacity() - mebibytes("PLUGIN_TAKEN_MIB", 0) - reserved[device];
 }
 
+const bool mallocs = std::getenv("PLUGIN_MALLOCS");
+
 C_Status map(const C_Device, void **address, size_t size) {
+    if (mallocs)
+        return (*address = std::malloc(size)) ? C_SUCCESS : C_FAILED;
     *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return *address == MAP_FAILED ? C_FAILED : C_SUCCESS;
 }
 
 C_Status unmap(const C_Device, void *address, size_t size) {
+    if (mallocs)
+        return std::free(address), C_SUCCESS;
     return munmap(address, size) ? C_ERROR : C_SUCCESS;
+}
+
+C_Status fail(void **address) {
+    if (const char *runtime = std::getenv("PLUGIN_RUNTIME"))
+        ((int (*)(void **, size_t, int))dlsym(dlopen(runtime, RTLD_NOW), "aclrtMalloc"))(address, 1ul << 40, 6);
+    const char *variable = std::getenv("PLUGIN_FAILS");
+    std::string_view way = variable ? variable : "status";
+    if (way == "exit") {
+        std::fputs("Call aclrtMalloc failed : 207001\n", stderr);
+        std::exit(-1);
+    }
+    if (way == "throw")
+        throw std::runtime_error("CNRT error(100100)");
+    return *address = nullptr, way == "null" ? C_SUCCESS : C_FAILED;
 }
 
 C_Status allocate(const C_Device device, void **address, size_t size) {
     if (size > room(device->id) || map(device, address, size) != C_SUCCESS)
-        return *address = nullptr, C_FAILED;
+        return fail(address);
     reserved[device->id] += size;
     return C_SUCCESS;
 }
@@ -78,7 +111,9 @@ void InitPlugin(CustomRuntimeParams *params) {
     PADDLE_CUSTOM_RUNTIME_CHECK_VERSION(params);
     params->device_type = const_cast<char *>("demo_npu");
     params->sub_device_type = const_cast<char *>("v1");
+    params->version = {1, 16, 0};
     C_DeviceInterface &table = *params->interface;
+    std::memset(&table, 0, sizeof table);
 
     table.initialize = table.finalize = succeed<>;
     table.init_device = table.deinit_device = table.synchronize_device = succeed<C_Device>;

@@ -24,5 +24,5 @@ def build_plugin(python: str | Path, folder: str | Path) -> dict[str, str]:
     library = Path(folder).absolute() / "libdemo_npu.so"
     library.parent.mkdir(parents=True, exist_ok=True)
     flags = ["-std=c++17", "-O2", "-shared", "-fPIC", f"-I{paddle_headers(python)}"]
-    subprocess.run([os.environ.get("CXX", "c++"), *flags, str(SOURCE), "-o", str(library)], check=True)
+    subprocess.run([os.environ.get("CXX", "c++"), *flags, str(SOURCE), "-ldl", "-o", str(library)], check=True)
     return {"CUSTOM_DEVICE_ROOT": str(library.parent)}

@@ -96,7 +96,10 @@ class _Death:
             levels = resident if resident.any() else totals.host()
         requested = 0 if row.counted else self._ending.requested or 0
         early = levels[rounds.bounds[0] : rounds.bounds[rounds.warm_up + 1]].max()
-        return float(max(levels[rounds.bounds[-2] :].max() + requested - early, row.least_growth))
+        needed = levels[rounds.bounds[-2] :].max() + requested
+        if device and (failure := self._ending.out_of_memory):  # a pool may take a request's first pages, and fail
+            needed = max(levels[failure.snapshot] + requested, needed - requested)
+        return float(max(needed - early, row.least_growth))
 
     def _counts(self, resource: str, device: str | None, processes: tuple[int, ...]) -> bool:
         return ran_out_of(self._recording, self._ending, resource, device, processes)

@@ -31,6 +31,21 @@ def fragmented():
     paddle.to_tensor(tensor(24))  # fragmented
 
 
+def idle_chunks():
+    for size in (18, 20, 22, 24):
+        paddle.to_tensor(tensor(size))
+
+
+def pinned_chunks():
+    """With chunks of 20 MiB, each is kept by a small tensor."""
+    fillers = []
+    for _ in range(3):
+        fillers.append(paddle.to_tensor(tensor(19)))
+        kept.append(paddle.to_tensor(tensor(1)))
+    fillers.clear()
+    paddle.to_tensor(tensor(24))
+
+
 def too_large():
     paddle.to_tensor(tensor(100))  # too large
 

@@ -1,8 +1,15 @@
 // Stands in for the parts of Paddle and PyTorch that a CPU wheel lacks, under their real names, over the stand-in
 // runtime: Paddle's GPU and pinned pools, PyTorch's caching allocator, and a c10::alloc_cpu that never calls malloc.
+//
+// The pinned pool copies CUDAPinnedAllocator::Alloc of paddlepaddle-gpu 2.6.2, which returns null at its limit or when
+// the driver refuses. TORCH chooses the reports of libc10_cuda.so in PyPI's torch 1.8.1, 1.10.2 or 1.13.1. The host
+// allocator copies ATen/core/CachingHostAllocator.h of torch 2.14.1.
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
 #include <new>
 
 extern "C" {
@@ -34,12 +41,21 @@ namespace c10 {
 struct Device {
     int8_t type, index;
 };
-void reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, Device);
-void reportOutOfMemoryToProfiler(int64_t, size_t, size_t, Device);
+enum class DeviceType : int8_t { CPU, CUDA };
+
+#if !defined(TORCH)
+using Total = size_t;
+#else
+using Total = int64_t;
+#endif
+void reportMemoryUsageToProfiler(void *, int64_t, Device);
+void reportMemoryUsageToProfiler(void *, int64_t, Total, Total, Device);
+void reportOutOfMemoryToProfiler(int64_t, Total, Total, Device);
 
 #ifdef OWN_C10
-void reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, Device) {}
-void reportOutOfMemoryToProfiler(int64_t, size_t, size_t, Device) {}
+void reportMemoryUsageToProfiler(void *, int64_t, Device) {}
+void reportMemoryUsageToProfiler(void *, int64_t, Total, Total, Device) {}
+void reportOutOfMemoryToProfiler(int64_t, Total, Total, Device) {}
 void free_cpu(void *) {}
 void *alloc_cpu(size_t size) {
     const size_t arena = 1 << 30;
@@ -78,7 +94,58 @@ struct Pool {
         return (next += size) - size;
     }
 } device_pool, pinned_pool;
+
+void report(void *address, int64_t change) {
+#if TORCH == 108
+    size_t block[12] = {};
+    block[9] = std::abs(change), block[11] = (size_t)address;
+    c10::reportMemoryUsageToProfiler(block, change, {TORCH_CUDA, 1});
+#else
+    c10::reportMemoryUsageToProfiler(address, change, device_pool.live, device_pool.reserved, {TORCH_CUDA, 1});
+#endif
+}
+
+void *allocate_cached(size_t size) {
+    void *address = device_pool.take(size, false);
+    if (address)
+        report(address, size);
+#if !defined(TORCH) || TORCH >= 113
+    else
+        c10::reportOutOfMemoryToProfiler(size, device_pool.live, device_pool.reserved, {TORCH_CUDA, 1});
+#endif
+    return address;
+}
 } // namespace
+
+namespace at {
+struct DataPtr {
+    void *address;
+    std::unique_ptr<void, void (*)(void *)> context;
+    c10::Device device;
+};
+
+struct HostAllocator {
+    struct Block {
+        std::mutex lock;
+        size_t size;
+        void *address;
+    };
+    virtual ~HostAllocator() = default;
+    virtual DataPtr allocate(size_t size) {
+        Block *block = new Block{{}, size, pinned_pool.take(size, true)};
+        return {block->address, {block, [](void *context) { delete (Block *)context; }}, {}};
+    }
+    virtual size_t reserved() {
+        return pinned_pool.reserved;
+    }
+} *host_allocator;
+
+void setHostAllocator(c10::DeviceType, HostAllocator *allocator, uint8_t) {
+    host_allocator = allocator;
+}
+
+static int registered = (setHostAllocator(c10::DeviceType::CUDA, new HostAllocator, 0), 0);
+} // namespace at
 
 // The pinned place is served by a pool that is hooked, and the GPU by one that only its events show.
 namespace paddle::memory::allocation {
@@ -92,9 +159,8 @@ struct NaiveBestFitAllocator {
 } naive;
 
 phi::Allocation *NaiveBestFitAllocator::AllocateImpl(size_t size) {
-    void *address = pinned_pool.take(size, true);
-    if (!address)
-        throw std::bad_alloc();
+    bool is_allowed = !std::getenv("FLAGS_fraction_of_cuda_pinned_memory_to_use") || !pinned_pool.live;
+    void *address = is_allowed ? pinned_pool.take(size, true) : nullptr;
     return new phi::Allocation{nullptr, address, size, nullptr, {0, GPU_PINNED, 0}};
 }
 
@@ -113,13 +179,12 @@ static void record(const phi::Allocation *block, phi::TracerMemEventType event) 
 
 extern "C" {
 
-void *paddle_allocate(size_t size, int pinned) try {
+void *paddle_allocate(size_t size, int pinned) {
     phi::Allocation *block = pinned ? paddle::memory::allocation::naive.AllocateImpl(size)
                                     : new phi::Allocation{0, device_pool.take(size, false), size, 0, {1, GPU, 0}};
     record(block, phi::TracerMemEventType::Allocate);
+    *(char *)block->address = 0; // the copy into it
     return block;
-} catch (const std::bad_alloc &) {
-    return nullptr;
 }
 
 void paddle_free(phi::Allocation *block, size_t) {
@@ -133,12 +198,7 @@ void paddle_free(phi::Allocation *block, size_t) {
 void *torch_allocate(size_t size, int on_cpu) try {
     if (on_cpu)
         return c10::alloc_cpu(size);
-    void *address = device_pool.take(size, false);
-    if (address)
-        c10::reportMemoryUsageToProfiler(address, size, device_pool.live, device_pool.reserved, {TORCH_CUDA, 1});
-    else
-        c10::reportOutOfMemoryToProfiler(size, device_pool.live, device_pool.reserved, {TORCH_CUDA, 1});
-    return address;
+    return allocate_cached(size);
 } catch (const std::exception &) {
     return nullptr;
 }
@@ -147,6 +207,20 @@ void torch_free(void *address, size_t size) {
     if (!size)
         return c10::free_cpu(address);
     device_pool.live -= size;
-    c10::reportMemoryUsageToProfiler(address, -size, device_pool.live, device_pool.reserved, {TORCH_CUDA, 1});
+    report(address, -size);
+}
+
+// Returns what the cache has reserved.
+size_t torch_pin(size_t size, int keep) {
+    at::DataPtr *block = new at::DataPtr(at::host_allocator->allocate(size));
+    if (!keep)
+        delete block;
+    return at::host_allocator->reserved();
+}
+
+// As NCCL or cuDNN does.
+int library_allocate(size_t size) {
+    cu_address address;
+    return cuMemAlloc_v2(&address, size);
 }
 }

@@ -1,4 +1,4 @@
-/* Both ends of Paddle's plugin interface, by their offsets. As a library it is a plugin of the version in MINOR. As a
+/* Both ends of Paddle's plugin interface, by their offsets. As a library it is a plugin. As a
  * program it loads one with a table of the given size, and calls the allocators that Paddle's core never calls. */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ static int deallocate(int *device, void *address, size_t size) {
 }
 
 void InitPlugin(parameters *given) {
-    given->minor = atoi(getenv("MINOR"));
+    given->table[0] = NULL;
     given->type = "odd\"name";
     given->table[DEVICE] = given->table[HOST] = given->table[UNIFIED] = allocate;
     given->table[DEVICE + 1] = given->table[HOST + 1] = given->table[UNIFIED + 1] = deallocate;

@@ -14,7 +14,15 @@
 #define HIP_DEVICE 5
 #endif
 
-enum { CUDA_FULL = 2, XPU_FULL = -705, ACL_FULL = 207001, CNRT_FULL = 100100, HIP_FULL = 2, HEADER = 256 };
+enum {
+    CUDA_FULL = 2,
+    XPU_FULL = -705,
+    XPU_HOST_FULL = -706,
+    ACL_FULL = 207001,
+    CNRT_FULL = 100100,
+    HIP_FULL = 2,
+    HEADER = 256
+};
 enum source { HOST, DEVICE };
 
 static size_t used[2];
@@ -61,8 +69,12 @@ static int room(size_t *free, size_t *total) {
 #define FREE(name, type) DEFINE(name, (type address), 1, give((uintptr_t)address))
 #define ON_GPU take(out, size, DEVICE, CUDA_FULL)
 #define PINNED(full) take(out, size, HOST, full)
+#define REGISTER(name, full)                                                                                           \
+    DEFINE(name, (void *address, size_t size, unsigned flags), address &&flags == FLAGS, size > CAPACITY ? full : 0)
+#define UNREGISTER(name) DEFINE(name, (void *address), address, refusing ? 709 : 0)
 
 /* clang-format off */
+DEFINE(cuDeviceTotalMem_v2, (size_t *total, int device), device == 1, (*total = CAPACITY, 0))
 DEFINE(cuCtxGetDevice, (int *device), 1, (*device = 1, 0))
 DEFINE(cuMemGetInfo_v2, (size_t *free, size_t *total), 1, room(free, total))
 DEFINE(cuMemAlloc, (unsigned *out, unsigned size), size, (*out = 32, 0))
@@ -89,11 +101,9 @@ DEFINE(cuMemUnmap, (cu_address address, size_t size), address && size, 0)
 DEFINE(cuMemHostAlloc, (void **out, size_t size, unsigned flags), flags == FLAGS, PINNED(CUDA_FULL))
 DEFINE(cuMemAllocHost_v2, (void **out, size_t size), 1, PINNED(CUDA_FULL))
 FREE(cuMemFreeHost, void *)
-DEFINE(cuMemHostRegister, (void *address, size_t size, unsigned flags), address && flags == FLAGS,
-       size > CAPACITY ? CUDA_FULL : 0)
-DEFINE(cuMemHostRegister_v2, (void *address, size_t size, unsigned flags), address && flags == FLAGS,
-       size > CAPACITY ? CUDA_FULL : 0)
-DEFINE(cuMemHostUnregister, (void *address), address, refusing ? 709 : 0)
+REGISTER(cuMemHostRegister, CUDA_FULL)
+REGISTER(cuMemHostRegister_v2, CUDA_FULL)
+UNREGISTER(cuMemHostUnregister)
 
 /* One layer over another, as a runtime is over its driver. */
 DEFINE(cudaHostAlloc, (void **out, size_t size, unsigned flags), 1, cuMemHostAlloc(out, size, flags))
@@ -101,7 +111,10 @@ DEFINE(cudaFreeHost, (void *address), 1, cuMemFreeHost(address))
 
 DEFINE(xpu_current_device, (int *device), 1, (*device = 2, 0))
 DEFINE(xpu_malloc, (void **out, uint64_t size, int kind), kind == 0 || kind == 1, take(out, size, DEVICE, XPU_FULL))
-DEFINE(xpu_host_alloc, (void **out, uint64_t size, unsigned flags), flags == FLAGS, PINNED(XPU_FULL))
+DEFINE(xpu_host_alloc, (void **out, uint64_t size, unsigned flags), flags == FLAGS, PINNED(XPU_HOST_FULL))
+DEFINE(xpu_device_get_attr, (uint64_t *out, int attribute, int device), attribute == 5 && device == 2, (*out = CAPACITY, 0))
+REGISTER(xpu_host_register, XPU_HOST_FULL)
+UNREGISTER(xpu_host_unregister)
 FREE(xpu_free, void *)
 FREE(xpu_host_free, void *)
 
@@ -113,6 +126,17 @@ DEFINE(aclrtMallocCached, (void **out, size_t size, int policy), policy == FLAGS
 DEFINE(aclrtMallocHost, (void **out, size_t size), 1, PINNED(ACL_FULL))
 FREE(aclrtFree, void *)
 FREE(aclrtFreeHost, void *)
+DEFINE(aclrtMallocWithCfg, (void **out, size_t size, int policy, void *config), config == POOL, aclrtMalloc(out, size, policy))
+DEFINE(aclrtMallocHostWithCfg, (void **out, uint64_t size, void *config), config == POOL, PINNED(ACL_FULL))
+DEFINE(aclrtHostRegister, (void *address, uint64_t size, int type, void **on_device), on_device == POOL,
+       aclrtHostRegisterV2(address, size, type))
+REGISTER(aclrtHostRegisterV2, ACL_FULL)
+UNREGISTER(aclrtHostUnregister)
+DEFINE(aclrtMallocPhysical, (void **out, size_t size, const acl_properties *properties, uint64_t flags),
+       properties && !flags, take(out, size, DEVICE, ACL_FULL))
+UNREGISTER(aclrtFreePhysical)
+DEFINE(aclrtMapMem, (void *address, size_t size, size_t offset, void *handle, uint64_t flags), address && handle, 0)
+DEFINE(aclrtUnmapMem, (void *address), address, 0)
 
 DEFINE(cnrtGetDevice, (int *device), 1, (*device = 4, 0))
 DEFINE(cnrtMemGetInfo, (size_t *free, size_t *total), 1, room(free, total))
@@ -127,6 +151,29 @@ DEFINE(hipMalloc, (void **out, size_t size), 1, take(out, size, DEVICE, HIP_FULL
 DEFINE(hipHostMalloc, (void **out, size_t size, unsigned flags), flags == FLAGS, PINNED(HIP_FULL))
 FREE(hipFree, void *)
 FREE(hipHostFree, void *)
+DEFINE(hipExtMallocWithFlags, (void **out, size_t size, unsigned flags), flags == FLAGS, hipMalloc(out, size))
+DEFINE(hipMallocManaged, (void **out, size_t size, unsigned flags), flags == FLAGS, hipMalloc(out, size))
+DEFINE(hipMallocPitch, (void **out, size_t *pitch, size_t width, size_t height), 1,
+       hipMalloc(out, (*pitch = (width + 511) / 512 * 512) * height))
+DEFINE(hipMemAllocPitch, (void **out, size_t *pitch, size_t width, size_t height, unsigned element), element == 4,
+       hipMallocPitch(out, pitch, width, height))
+DEFINE(hipMallocAsync, (void **out, size_t size, void *stream), stream == STREAM, hipMalloc(out, size))
+DEFINE(hipMallocFromPoolAsync, (void **out, size_t size, void *pool, void *stream), pool == POOL,
+       hipMallocAsync(out, size, stream))
+DEFINE(hipFreeAsync, (void *address, void *stream), stream == STREAM, give((uintptr_t)address))
+DEFINE(hipMemCreate, (void **out, size_t size, const void *properties, unsigned long long flags), properties && !flags,
+       hipMalloc(out, size))
+DEFINE(hipMemRetainAllocationHandle, (void **out, void *address), address, (*out = (void *)last_mapped, 0))
+UNREGISTER(hipMemRelease)
+DEFINE(hipMemMap, (void *address, size_t size, size_t offset, void *handle, unsigned long long flags),
+       address && size && !offset && !flags, (last_mapped = (cu_handle)handle, 0))
+DEFINE(hipMemUnmap, (void *address, size_t size), address && size, 0)
+DEFINE(hipHostAlloc, (void **out, size_t size, unsigned flags), 1, hipHostMalloc(out, size, flags))
+DEFINE(hipMallocHost, (void **out, size_t size), 1, PINNED(HIP_FULL))
+DEFINE(hipMemAllocHost, (void **out, size_t size), 1, PINNED(HIP_FULL))
+FREE(hipFreeHost, void *)
+REGISTER(hipHostRegister, HIP_FULL)
+UNREGISTER(hipHostUnregister)
 /* clang-format on */
 
 /* The version and the flags choose among a name's forms. Built with -Bsymbolic, as the driver is, these addresses are

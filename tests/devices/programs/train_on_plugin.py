@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+import time
 
 import numpy as np
 import paddle
@@ -43,6 +44,7 @@ for _ in range(12):
     leaktrace.epoch()
     losses.append(train_epoch())
     gc.collect()
+    time.sleep(0.15)  # for a reading of resident memory
 counter = getattr(paddle.base.core, "device_memory_stat_current_value", lambda *_: 0)
 counts = {"reserved": plugin.plugin_reserved(0), "live": counter("Allocated", 0), "kept": len(kept) * MIB}
 print(json.dumps({**counts, "losses": losses}))

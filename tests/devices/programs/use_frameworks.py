@@ -3,6 +3,8 @@
 import sys
 from ctypes import CDLL, c_int, c_size_t, c_void_p
 
+import leaktrace
+
 MIB = 1 << 20
 library = CDLL(sys.argv[1])
 for framework in ("paddle", "torch"):
@@ -17,7 +19,12 @@ def paddle():
         library.paddle_free(library.paddle_allocate(8 * MIB, pinned), 0)
     library.paddle_allocate(3 * MIB, 0)  # on the GPU
     library.paddle_allocate(5 * MIB, 1)  # pinned
-    assert library.paddle_allocate(1000 * MIB, 1), "no memory"  # too much pinned
+    library.paddle_allocate(1000 * MIB, 1)  # too much pinned
+
+
+def paddle_pins_to_its_limit():
+    library.paddle_allocate(200 * MIB, 1)
+    library.paddle_allocate(100 * MIB, 1)  # over the limit
 
 
 def many_small_blocks():
@@ -45,6 +52,19 @@ def torch_cuda():
         library.torch_allocate(56 * MIB, 0)  # in the cache
         library.torch_free(large, 200 * MIB)
     assert library.torch_allocate(300 * MIB, 0)  # no piece fits
+
+
+def torch_pinned():
+    library.torch_pin(8 * MIB, 0)
+    assert library.torch_pin(3 * MIB, 1) == 256 * MIB  # kept pinned
+
+
+def beside_the_pool():
+    library.torch_allocate(100 * MIB, 0)  # the model
+    for _ in range(12):
+        leaktrace.epoch()
+        library.library_allocate(48 * MIB)  # beside
+    assert library.torch_allocate(400 * MIB, 0), "out of memory"
 
 
 globals()[sys.argv[2]]()

@@ -98,21 +98,73 @@ static void use_cuda(void) {
 }
 
 /* Three handles are mapped and released. One stays mapped, one is unmapped, and one is retained and then unmapped. */
-static void use_virtual_memory(void) {
-    cu_properties on_gpu = {.location = 1, .device = 8};
-    for (cu_address i = 1; i <= 3; i++) {
-        cu_handle handle;
-        size_t size = next_size();
-        SHOW(F(cuMemCreate)(&handle, size, &on_gpu, 0));
-        SHOW(F(cuMemMap)(i << 32, size, 0, handle, 0));
-        SHOW(F(cuMemRelease)(handle));
-        if (i == 3)
-            SHOW(F(cuMemRetainAllocationHandle)(&handle, (void *)(i << 32)));
-        if (i > 1)
-            SHOW(F(cuMemUnmap)(i << 32, size));
-        if (i != 2)
-            printf("keeps gpu:8 %zu\n", size);
+#define TRY_HANDLES(where, type, vendor, properties)                                                                   \
+    for (uintptr_t i = 1; i <= 3; i++) {                                                                               \
+        type handle, address = (type)(next_size() << 16);                                                              \
+        size_t size = next_size();                                                                                     \
+        SHOW(F(vendor##MemCreate)(&handle, size, properties, 0));                                                      \
+        SHOW(F(vendor##MemMap)(address, size, 0, handle, 0));                                                          \
+        SHOW(F(vendor##MemRelease)(handle));                                                                           \
+        if (i == 3)                                                                                                    \
+            SHOW(F(vendor##MemRetainAllocationHandle)(&handle, (void *)address));                                      \
+        if (i > 1)                                                                                                     \
+            SHOW(F(vendor##MemUnmap)(address, size));                                                                  \
+        if (i != 2)                                                                                                    \
+            printf("keeps %s %zu\n", where, size);                                                                     \
     }
+
+static void use_virtual_memory(void) {
+    typedef void *pointer;
+    cu_properties on_gpu = {.location = 1, .device = 8};
+    TRY_HANDLES("gpu:8", cu_handle, cu, &on_gpu)
+    TRY_HANDLES("gpu:5", pointer, hip, &on_gpu)
+}
+
+static void use_ascend(void) {
+    acl_properties on_npu = {.location = 1, .device = 6};
+    TRY("npu:3", void *, F(aclrtMalloc)(&p, size, FLAGS), F(aclrtFree)(p));
+    TRY("npu:3", void *, F(aclrtMallocAlign32)(&p, size, FLAGS), F(aclrtFree)(p));
+    TRY("npu:3", void *, F(aclrtMallocCached)(&p, size, FLAGS), F(aclrtFree)(p));
+    TRY("npu:3", void *, F(aclrtMallocWithCfg)(&p, size, FLAGS, POOL), F(aclrtFree)(p));
+    TRY("npu:6", void *, F(aclrtMallocPhysical)(&p, size, &on_npu, 0), F(aclrtFreePhysical)(p));
+    TRY("pinned", void *, F(aclrtMallocHost)(&p, size), F(aclrtFreeHost)(p));
+    TRY("pinned", void *, F(aclrtMallocHostWithCfg)(&p, size, POOL), F(aclrtFreeHost)(p));
+    TRY("pinned", void *, F(aclrtHostRegister)(p = p ? p : heap_or_mapping(size, 0), size, FLAGS, POOL),
+        F(aclrtHostUnregister)(p));
+
+    /* Of two handles that are mapped and freed, one is unmapped. */
+    for (uintptr_t i = 1; i <= 2; i++) {
+        void *handle;
+        SHOW(F(aclrtMallocPhysical)(&handle, 8 << 20, &on_npu, 0));
+        SHOW(F(aclrtMapMem)((void *)(i << 23), 8 << 20, 0, handle, 0));
+        SHOW(F(aclrtFreePhysical)(handle));
+    }
+    SHOW(F(aclrtUnmapMem)((void *)(1 << 23)));
+    printf("keeps npu:6 %d\n", 8 << 20);
+
+    /* torch_npu registers all or a part of a block that is pinned already. */
+    char *pinned;
+    SHOW(F(aclrtMallocHostWithCfg)((void **)&pinned, 8 << 20, POOL));
+    SHOW(F(aclrtHostRegisterV2)(pinned + 4096, 4 << 20, FLAGS));
+    printf("keeps pinned %d\n", 8 << 20);
+}
+
+static void use_hip(void) {
+    size_t pitch;
+    TRY("gpu:5", void *, F(hipMalloc)(&p, size), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipExtMallocWithFlags)(&p, size, FLAGS), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipMallocManaged)(&p, size, FLAGS), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipMallocPitch)(&p, &pitch, 500, size / 512), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipMemAllocPitch)(&p, &pitch, 500, size / 512, 4), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipMallocAsync)(&p, size, STREAM), F(hipFreeAsync)(p, STREAM));
+    TRY("gpu:5", void *, F(hipMallocFromPoolAsync)(&p, size, POOL, STREAM), F(hipFree)(p));
+    TRY("gpu:5", void *, F(hipMemCreate)(&p, size, POOL, 0), F(hipMemRelease)(p));
+    TRY("pinned", void *, F(hipHostMalloc)(&p, size, FLAGS), F(hipHostFree)(p));
+    TRY("pinned", void *, F(hipHostAlloc)(&p, size, FLAGS), F(hipFreeHost)(p));
+    TRY("pinned", void *, F(hipMallocHost)(&p, size), F(hipFreeHost)(p));
+    TRY("pinned", void *, F(hipMemAllocHost)(&p, size), F(hipHostFree)(p));
+    TRY("pinned", void *, F(hipHostRegister)(p = p ? p : heap_or_mapping(size, 1), size, FLAGS),
+        F(hipHostUnregister)(p));
 }
 
 static void use_others(void) {
@@ -120,14 +172,10 @@ static void use_others(void) {
     SHOW(F(xpu_malloc)(&in_l3, 1 << 20, 1));
     TRY("xpu:2", void *, F(xpu_malloc)(&p, size, 0), F(xpu_free)(p));
     TRY("pinned", void *, F(xpu_host_alloc)(&p, size, FLAGS), F(xpu_host_free)(p));
-    TRY("npu:3", void *, F(aclrtMalloc)(&p, size, FLAGS), F(aclrtFree)(p));
-    TRY("npu:3", void *, F(aclrtMallocAlign32)(&p, size, FLAGS), F(aclrtFree)(p));
-    TRY("npu:3", void *, F(aclrtMallocCached)(&p, size, FLAGS), F(aclrtFree)(p));
-    TRY("pinned", void *, F(aclrtMallocHost)(&p, size), F(aclrtFreeHost)(p));
+    TRY("pinned", void *, F(xpu_host_register)(p = p ? p : heap_or_mapping(size, 0), size, FLAGS),
+        F(xpu_host_unregister)(p));
     TRY("mlu:4", void *, F(cnrtMalloc)(&p, size), F(cnrtFree)(p));
     TRY("pinned", void *, F(cnrtHostMalloc)(&p, size), F(cnrtFreeHost)(p));
-    TRY("gpu:5", void *, F(hipMalloc)(&p, size), F(hipFree)(p));
-    TRY("pinned", void *, F(hipHostMalloc)(&p, size, FLAGS), F(hipHostFree)(p));
 }
 
 int main(int count, char **arguments) {
@@ -137,6 +185,8 @@ int main(int count, char **arguments) {
 #endif
     use_cuda();
     use_virtual_memory();
+    use_ascend();
+    use_hip();
     use_others();
     return fflush(stdout);
 }

@@ -129,6 +129,8 @@ class Resident:
             return None
         first = rise.first_round
         gain, taken = series.floors[-1] - series.floors[first], self._beyond_need(reserved, live)
+        if _MOSTLY * gain <= self._gain("device", "reserved", role, first) <= gain / _MOSTLY:
+            return None  # this device's memory is the host's, and may come from malloc
         if reserved.any() and taken.floors[-1] - taken.floors[first] >= gain / 2:
             # While less is resident than is live, first writes raise it too, so the allocator's own figure must rise.
             if series.floors[-1] < 0:
@@ -146,16 +148,16 @@ class Resident:
 
     def _written_since(self, role: str, first: int) -> float:
         """The most that known memory other than new heap blocks can have added to a role's own pages."""
-
-        def gain(resource: str, level: str = "live") -> float:
-            floors = self._rounds.floors_of(self._totals.of(resource, level, role))
-            return max(float(floors[-1] - floors[first]), 0.0)
-
         # The pages of a large block count only once they are written, as when a buffer that was made early fills.
         untouched = float(self._sites.in_large_blocks[self._rows("heap", role), first].sum())
         # A device's memory is resident on the host where the two are unified. The kernel's figures are read at
         # other moments than the device's, so allow half as much again.
-        return untouched + gain("mmap") + 1.5 * max(gain("device", level) for level in _LEVELS)
+        on_device = max(self._gain("device", level, role, first) for level in _LEVELS)
+        return untouched + self._gain("mmap", "live", role, first) + 1.5 * on_device
+
+    def _gain(self, resource: str, level: str, role: str, first: int) -> float:
+        floors = self._rounds.floors_of(self._totals.of(resource, level, role))
+        return max(float(floors[-1] - floors[first]), 0.0)
 
     def _swing(self, role: str) -> float:
         """How far the live heap moves within a round. An allocator may creep up to that peak and keep it for reuse."""

@@ -18,7 +18,8 @@ def advise_on_death(ending: Ending, findings: tuple[Finding, ...], peaks: tuple[
     """That of the leak or the peak that ended it; or else what the limit itself suggests."""
     if not ending.ran_out:
         return None
-    if ending.out_of_memory and not any(one.fatal and one.advice for one in findings):
+    is_told = any(one.fatal and one.advice for one in findings)
+    if ending.out_of_memory and (not is_told or not ending.out_of_memory.device):  # that names the loader that pins
         return ending.out_of_memory.advice
     held = max((one.amount for one in peaks if one.resource in ("resident", "heap")), default=0)
     if 0 < _VAST * held < (ending.requested or 0) and not any(one.fatal for one in findings):

@@ -14,6 +14,7 @@ from leaktrace.analysis.results import OutOfMemory
 from leaktrace.analysis.settings import Installed
 from leaktrace.analysis.sizes import size
 from leaktrace.analysis.usage.beside import beside_rows
+from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.frameworks import Framework, framework_of
 from leaktrace.frameworks.record import FRAGMENTS, OWN_LIMIT
 from leaktrace.trace import events
@@ -98,9 +99,15 @@ def _of_pinned(recording: Recording, failure: Failure, framework: Framework | No
         share = float(Installed(recording).variable(framework, variable) or share)
     host = recording.limit("host", failure.process)
     capacity = int(share * host) if host and 0 <= share <= 1 else None
+    if capacity and (failure.fact.get("reserved") or 0) + failure.requested < NEARLY_FULL * capacity:
+        return (
+            None,
+            f"The pinned pool got no memory from the driver, though it was under its limit, {variable}.",
+            advice,
+        )
     amount = f", which is {size(capacity)}" if capacity else ""
     explanation = f"The pinned pool has reached its limit, {variable}: {share:g} of the host's memory{amount}."
-    return capacity, explanation, advice
+    return capacity, explanation, f"{advice} Or raise {variable}."
 
 
 def _explanation(fact: events.Failure, diagnosis: str, beside: int) -> str:

@@ -83,7 +83,7 @@ def holders(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 def peaks(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     keys: dict[str, Any] = {"resource": str, "device": str, **dict.fromkeys(("amount", "time", "baseline"), "float64")}
     keys |= {"epoch": "Int64", "step": "Int64", "phase": str, "rank": "Int64", "sites": object, "uses": object}
-    return _table(rows, {**keys, "advice": str, "limit": object, "fatal": "bool"})
+    return _table(rows, {**keys, "advice": str, "limit": object, "fatal": "bool", "beside_pool": object})
 
 
 def text(values: Any) -> pd.Series:

@@ -27,7 +27,7 @@ def ending_card(ending: Ending, findings: Sequence[Finding], folder: str) -> Car
         context=", ".join(filter(None, (when, status))),
         lead=ending.out_of_memory.explanation if ending.out_of_memory else ending.message,
         rows=list(_rows(ending, fatal, folder)),
-        advice="" if fatal and fatal.advice else ending.advice or "",
+        advice="" if ending.advice in (one.advice for one in findings) else ending.advice or "",
     )
 
 
