@@ -65,9 +65,10 @@ def test_three_failures(scene, requested, live, reserved, largest_free, largest_
 
 @pytest.mark.parametrize(
     ("way", "with_runtime", "status"),
-    [("exit", True, 255), ("exit", False, 255), ("throw", True, 1), ("throw", False, 1), ("null", False, 1)],
+    [("exit", True, 255), ("exit", False, 255), ("throw", True, -6), ("throw", False, -6), ("null", False, 1)],
 )
 def test_a_full_device_however_the_plugin_fails(way, with_runtime, status, on_plugin, small_runtime, line_of):
+    """Paddle aborts on an exception of a type that is not its own, untraced too."""
     env = {**SMALL, "PLUGIN_FAILS": way, "PLUGIN_RUNTIME": small_runtime if with_runtime else None}
     result = on_plugin(EXHAUST, "full", env=env)
     trace, line = leaktrace.open(result.trace), line_of(EXHAUST, "full")

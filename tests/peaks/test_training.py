@@ -40,7 +40,7 @@ def test_a_peak_inside_a_step_on_a_device(run_traced, programs, tmp_path, reques
     if python == "paddle_python":  # the counter of 2.6 reads 0 for a custom device
         assert peak.amount == pytest.approx(known["counted"], rel=0.01)
     check_uses(peak, known)
-    assert "net(batch)" in peak.sites[0]["source"]
+    assert ["net(batch)" in site["source"] for site in peak.sites if site["use"] == "activations"][0]
     assert "paddle.distributed.fleet.utils.recompute" in peak.advice
     assert f"{DEVICE} peak" in result.stderr
 

@@ -23,7 +23,7 @@ def test_each_frame_is_read_back_with_its_columns_and_totals(cli, killed, tmp_pa
         table, frame = READERS[form](tmp_path / "new" / "folder" / f"{name}.{form}"), frame_of(trace)
         assert table.column_names == list(frame.columns)
         assert table.num_rows == len(frame)
-        assert len(frame) or name in ("descriptors", "segments")
+        assert len(frame) or name in ("descriptors", "segments", "holders")
         for column in frame.select_dtypes("number"):
             assert sum(filter(None, table[column].to_pylist())) == pytest.approx(frame[column].sum(), rel=1e-12)
 

@@ -129,7 +129,8 @@ def _odd_step(e: Evidence) -> str | None:
 
 
 def _activations(e: Evidence) -> str | None:
-    if not e.rose_with(ACTIVATIONS) or (e.kept_by and e.first and e.first.blocks >= _MANY_BLOCKS):
+    piles_up = e.kept_by and e.first and e.first.use == ACTIVATIONS and e.first.blocks >= _MANY_BLOCKS
+    if not e.rose_with(ACTIVATIONS) or piles_up:
         return None
     half = size((e.use(ACTIVATIONS) + e.use(BATCHES)) / 2)
     if e.peak.phase == EVAL or not e.trains:

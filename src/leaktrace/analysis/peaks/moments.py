@@ -64,8 +64,8 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     changed = np.append(np.flatnonzero(np.diff(read)) + 1, len(read) - 1)
     following = read[changed[np.searchsorted(changed[:-1], np.arange(len(read)), "right")]]
     levels = read.copy()
-    for (_, snapshot), above in missed_peaks(recording).items():
-        levels[snapshot] = max(levels[snapshot], following[snapshot] + above)
+    for snapshot, after, above in missed_peaks(recording):
+        levels[snapshot] = max(levels[snapshot], read[after] + above)
     most = np.maximum(levels, following)
     live = np.minimum(totals.host() - totals.of("mmap"), most)
 

@@ -32,12 +32,12 @@ def written_rows(recording: Recording, snapshot: int, processes: np.ndarray | No
     return rows.assign(untouched=untouched, bytes=rows["bytes"] - untouched)
 
 
-def missed_peaks(recording: Recording) -> dict[tuple[int, int], int]:
-    """By process and snapshot, how far resident memory was above its next reading, where no reading saw it.
+def missed_peaks(recording: Recording) -> list[tuple[int, int, int]]:
+    """Peaks that no reading saw: the snapshot of each, that of the reading after it, and how far it was above that.
 
     The kernel's high-water mark counts files too, so the hooks must have seen as much come and go.
     """
-    found: dict[tuple[int, int], int] = {}
+    found = []
     facts = sorted(recording.facts_of("missed_peak"), key=lambda fact: -fact["above"])[:_MOST_MISSED]
     times = recording.snapshots.time.to_numpy()
     for process in {fact["process"] for fact in facts}:
@@ -46,7 +46,7 @@ def missed_peaks(recording: Recording) -> dict[tuple[int, int], int]:
             first, read = np.searchsorted(times, [fact["time"] - _LONGEST_PAUSE, fact["time"]])
             if first < read < len(times):
                 top = int(first + held[first:read].argmax())
-                found[process, top] = min(fact["above"], int(held[top] - held[read]))
+                found.append((top, int(read), min(fact["above"], int(held[top] - held[read]))))
     return found
 
 
