@@ -1,5 +1,8 @@
 #include "devices/driver.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "core/blocks.h"
 #include "core/ring.h"
 #include "devices/occupancy.h"
@@ -28,9 +31,22 @@ void lt_driver_gave(lt_account account, uintptr_t address, uint64_t size) {
     lt_request_met(account, size);
 }
 
+/* PyTorch's backend can only be chosen here. In another job, a few such blocks would hide a pool that is unknown. */
+static bool serves_tensors(void) {
+    static enum { UNASKED, NO, YES } known;
+    static const char *const names[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF"};
+    if (LT_UNLIKELY(__atomic_load_n(&known, __ATOMIC_RELAXED) == UNASKED)) {
+        bool chosen = false;
+        for (size_t i = 0; i < LT_COUNT(names); i++)
+            chosen |= strstr(getenv(names[i]) ?: "", "MallocAsync") != NULL;
+        __atomic_store_n(&known, chosen ? YES : NO, __ATOMIC_RELAXED);
+    }
+    return __atomic_load_n(&known, __ATOMIC_RELAXED) == YES;
+}
+
 void lt_driver_gave_in_stream(lt_account account, uintptr_t address, uint64_t size) {
     const char *pool = lt_device_of(account)->pool;
-    if (!address || !size || (pool && pool != lt_drivers_pool))
+    if (!address || !size || (pool && pool != lt_drivers_pool) || !serves_tensors())
         return lt_driver_gave(account, address, size);
     lt_device_of(account)->driven = true;
     __atomic_store_n(&has_live_blocks, true, __ATOMIC_RELAXED);

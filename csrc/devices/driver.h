@@ -15,7 +15,7 @@ uintptr_t lt_driver_call(enum lt_resource resource, lt_function function, const 
 
 void lt_driver_gave(lt_account account, uintptr_t address, uint64_t size);
 
-/* A stream-ordered block comes from the driver's own pool. It is live too, unless a framework's pool is known. */
+/* A stream-ordered block comes from the driver's own pool. It is live too where that pool is PyTorch's. */
 void lt_driver_gave_in_stream(lt_account account, uintptr_t address, uint64_t size);
 
 /* As lt_driver_gave, for memory that was heap or a mapping until it was pinned. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/blocks.h"
 #include "devices/driver.h"
 #include "devices/pool.h"
 
@@ -14,7 +15,11 @@ void lt_plugin_refused(lt_plugin_request *request, const char *call, uint64_t fr
 /* The plugin is not asked what is free, since it might throw or exit again. */
 static void never_returned(lt_guard *guard) {
     lt_plugin_request *request = (lt_plugin_request *)guard;
-    lt_plugin_refused(request, request->call, LT_UNKNOWN);
+    lt_pool_request *above = lt_pool_request_in_progress();
+    if (!request->faulted)
+        lt_plugin_refused(request, request->call, LT_UNKNOWN);
+    else if (above && !request->refused)
+        above->shortage.account = LT_HEAP_ACCOUNT;
 }
 
 uintptr_t lt_plugin_call(lt_plugin_request *request, lt_function function, const lt_arguments *arguments) {

@@ -10,9 +10,10 @@ typedef struct {
     const char *call;
     uint64_t size;
     bool refused; /* that has been noted */
+    bool faulted; /* the runtime beneath failed for another reason than memory */
 } lt_plugin_request;
 
-/* Set `account`, `call` and `size`. A call that throws or exits counts as refused. */
+/* Set `account`, `call` and `size`. A call that throws or exits counts as refused, unless it faulted. */
 uintptr_t lt_plugin_call(lt_plugin_request *request, lt_function function, const lt_arguments *arguments);
 
 /* This thread's, or NULL. */

@@ -83,6 +83,8 @@ static uintptr_t allocate_beneath(const lt_binding *binding, const lt_arguments 
     lt_plugin_request *request = lt_plugin_request_in_progress(binding->entry->resource);
     if (request && is_refusal(binding->entry->vendor, (int)status))
         lt_plugin_refused(request, binding->entry->name, free_bytes_after_refusal(binding, request->account));
+    else if (request)
+        request->faulted = (int)status != 0;
     return status;
 }
 

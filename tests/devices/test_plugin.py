@@ -80,6 +80,12 @@ def test_a_full_device_however_the_plugin_fails(way, with_runtime, status, on_pl
     assert "FLAGS_" not in ending["advice"]
 
 
+def test_an_exit_after_another_error_of_the_runtime_is_no_shortage(on_plugin, small_runtime):
+    env = {**SMALL, "PLUGIN_FAILS": "exit", "PLUGIN_RUNTIME": small_runtime, "PLUGIN_FAULTS": 1}
+    ending = leaktrace.open(on_plugin(EXHAUST, "full", env=env).trace).ending
+    assert (ending["exit"], ending["cause"], ending["out_of_memory"]) == (255, "error", None)
+
+
 def test_the_advice_on_fragments_works_and_is_not_given_twice(on_plugin):
     advice = leaktrace.open(on_plugin(EXHAUST, "idle_chunks", env=SMALL).trace).ending["advice"]
     name, value = re.search(r"(FLAGS_\w+)=(\w+)", advice).groups()

@@ -54,9 +54,11 @@ def test_reserved_is_what_the_program_kept(exercised, held):
     assert held(traced.trace, "reserved") == kept
 
 
-def test_only_stream_ordered_blocks_are_live(exercised, held):
-    live = held(exercised[0].trace, "live")
-    assert {name: size // (4 * MIB) for name, size in live.items() if ":" in name} == {"gpu:1": 4, "gpu:5": 2}
+@pytest.mark.parametrize(("setting", "blocks"), [("backend:cudaMallocAsync", {"gpu:1": 4, "gpu:5": 2}), (None, {})])
+def test_stream_ordered_blocks_are_live_only_as_pytorchs_tensors(setting, blocks, runtime, compile_c, run_traced, held):
+    result = run_traced([compile_c(PROGRAMS / "use_runtime.c", *link_to(runtime))], env={"PYTORCH_ALLOC_CONF": setting})
+    live = held(result.trace, "live")
+    assert {name: size // (4 * MIB) for name, size in live.items() if ":" in name} == blocks
 
 
 def test_nothing_counts_again_as_heap_or_mapping(exercised, held):

@@ -53,3 +53,12 @@ def test_advice(run_traced, torch_python, programs, scene, phase, step, advice):
     peak = peak_of(run_traced([torch_python, programs / "misuses.py", scene], env=ONE_THREAD), "resident")
     assert (peak.phase, peak.step, peak.sites[0]["use"]) == (phase, step, "activations")
     assert advice in peak.advice
+
+
+def test_the_rank_of_a_job_that_starts_its_own(run_traced, torch_python, programs, tmp_path):
+    result = run_traced(
+        [torch_python, programs / "own_ranks.py", tmp_path / "meeting"], env={"GLOO_SOCKET_IFNAME": "lo"}
+    )
+    processes = leaktrace.open(result.trace).processes
+    assert processes["rank"][processes.role == "main"].tolist() == [0, 1]
+    assert peak_of(result, "resident").rank == 1

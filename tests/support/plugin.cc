@@ -9,6 +9,7 @@
 //   null    returns C_SUCCESS with no address, which none was seen to do
 // With PLUGIN_MALLOCS its memory comes from malloc, as custom_cpu's does.
 // With PLUGIN_RUNTIME, the path of a library, it first asks that for too much through aclrtMalloc, as npu would have.
+// With PLUGIN_FAULTS as well, that call has a bad argument.
 #include <dlfcn.h>
 #include <sys/mman.h>
 
@@ -57,7 +58,8 @@ C_Status unmap(const C_Device, void *address, size_t size) {
 
 C_Status fail(void **address) {
     if (const char *runtime = std::getenv("PLUGIN_RUNTIME"))
-        ((int (*)(void **, size_t, int))dlsym(dlopen(runtime, RTLD_NOW), "aclrtMalloc"))(address, 1ul << 40, 6);
+        ((int (*)(void **, size_t, int))dlsym(dlopen(runtime, RTLD_NOW), "aclrtMalloc"))(
+            address, 1ul << 40, std::getenv("PLUGIN_FAULTS") ? 0 : 6);
     const char *variable = std::getenv("PLUGIN_FAILS");
     std::string_view way = variable ? variable : "status";
     if (way == "exit") {

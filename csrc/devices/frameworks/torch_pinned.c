@@ -7,6 +7,7 @@
 #include "devices/driver.h"
 #include "devices/pool.h"
 #include "linking/lookup.h"
+#include "stacks/memory.h"
 
 #define SET_HOST_ALLOCATOR "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh"
 #define EACH_CACHE(X) X(0) X(1) X(2) X(3)
@@ -33,6 +34,7 @@ typedef struct {
     data_pointer (*allocate)(allocator *self, size_t size);
     deleter release, our_release;
     size_t address_at; /* the word of a context that has its block's address; set before `release` */
+    bool was_tried;
 } cache;
 
 static cache caches[4];
@@ -51,17 +53,24 @@ static void release(const cache *own, const uintptr_t *context) {
 EACH_CACHE(DEFINE_RELEASE)
 static const deleter releases[LT_COUNT(caches)] = {EACH_CACHE(RELEASE_NAME)};
 
-/* The first block shows how a context leads to its address. One that differs from it is left alone. */
-static bool can_follow(cache *own, const data_pointer *block) {
-    if (!block->address || !block->context || (uintptr_t)block->context == block->address)
-        return false;
-    for (size_t word = 0; word < CONTEXT_WORDS && !__atomic_load_n(&own->release, __ATOMIC_ACQUIRE); word++)
-        if (block->context[word] == block->address) {
-            __atomic_store_n(&own->address_at, word, __ATOMIC_RELAXED);
+/* The first block shows how a context leads to its address, or that this cache is of another kind. */
+static void learn(cache *own, const data_pointer *block) {
+    uintptr_t context = (uintptr_t)block->context;
+    for (size_t word = 0; word < CONTEXT_WORDS && context != block->address; word++)
+        if (lt_load(context + word * sizeof(uintptr_t)) == block->address) {
+            own->address_at = word;
             __atomic_store_n(&own->release, block->release, __ATOMIC_RELEASE);
+            return;
         }
-    return block->release == __atomic_load_n(&own->release, __ATOMIC_ACQUIRE) &&
-           block->context[own->address_at] == block->address;
+}
+
+static bool can_follow(cache *own, const data_pointer *block) {
+    if (!block->address || !block->context)
+        return false;
+    if (!__atomic_test_and_set(&own->was_tried, __ATOMIC_RELAXED))
+        learn(own, block);
+    deleter known = __atomic_load_n(&own->release, __ATOMIC_ACQUIRE);
+    return known && block->release == known && block->context[own->address_at] == block->address;
 }
 
 static cache *cache_of(const allocator *self) {

@@ -253,7 +253,7 @@ class PeakSite:
     role: str | None = None  # of the processes that held most of it
     processes: int = 1
     use: str = OTHER  # of most of it
-    blocks: int = 0  # more than usual
+    blocks: int = 0  # more than usual, in the process with the most
     untouched: int = 0  # bytes more, that were asked for and not yet written
     stack: int = 0  # with the most
     leaks: bool = False  # it is a finding's

@@ -130,6 +130,8 @@ def _role(node: _Node, is_command: bool) -> str:
         return "other"
     if node.under_main:
         return "worker" if _shares_work(node) else "other"
+    if node.told_role == "main":  # a rank may start the others
+        return "main"
     if node.main_below or (node.kind == "launcher" and not node.forked):
         return "launcher"
     if node.python_below and not node.is_python:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from .. import children, events, native
 from ..holders.tensors import Tensors, accessor
 from ..loop import progress, steps
 from ..loop.loaders import Loaders
-from ..patching import guarded
+from ..patching import always, guarded, watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ def patch(torch: Any) -> None:
     Loaders("torch", torch.is_grad_enabled).watch(loading.DataLoader, (loading._BaseDataLoaderIter,))
     children.roles["torch.utils.data._utils.worker", "_worker_loop"] = children.worker
     children.roles["torch.multiprocessing.spawn", "_wrap"] = _rank
+    distributed = sys.modules.get("torch.distributed")
+    if "init_process_group" in native.attributes(distributed):
+        watch(distributed, "init_process_group", always, _joined_group)
     # torch.compile knows `backward` by its identity, so the engine's entry is the better place, where there is one.
     entry = "_engine_run_backward" if "_engine_run_backward" in vars(torch.autograd) else "backward"
     steps.watch_backward(torch.autograd, entry)
@@ -64,6 +68,13 @@ def _mark_lost() -> bool:
 
 # As torch.compiler.assume_constant_result does: the compiler calls it once, and leaves it out of the graph.
 vars(_mark_lost)["_dynamo_marked_constant"] = True
+
+
+def _joined_group(watched: object, result: object, error: object, traceback: object) -> None:
+    """Lightning starts its own ranks, and gives them only a local rank."""
+    distributed = sys.modules["torch.distributed"]
+    if error is None and "RANK" not in os.environ and distributed.get_world_size() > 1:
+        events.send("role", {"role": "main", "rank": distributed.get_rank()})
 
 
 def _rank(arguments: dict[str, Any]) -> dict[str, object]:

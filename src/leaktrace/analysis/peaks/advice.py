@@ -53,6 +53,8 @@ class Evidence:
 
 def advise(evidence: Evidence) -> str | None:
     """A job that rose little above its usual level is large because of what it always holds."""
+    if not evidence.peak.amount:
+        return None
     of_the_rise = _RISE_RULES if evidence.rise >= _MUCH * evidence.peak.amount / 2 else ()
     found = [next(filter(None, (rule(evidence) for rule in rules)), None) for rules in (of_the_rise, _LEVEL_RULES)]
     return " ".join(filter(None, found)) or None
@@ -136,6 +138,8 @@ def _activations(e: Evidence) -> str | None:
     if e.peak.phase == EVAL or not e.trains:
         return f"Half the batch would save about {half}."
     recompute = f" ({e.framework.recompute})" if e.framework and e.framework.recompute else ""
+    if e.code.library == "transformers":
+        recompute = " (gradient_checkpointing)"
     return (
         f"Half the batch, with gradients accumulated over two, would save about {half}. Recomputation{recompute} "
         "trades time for most of the activations."
@@ -160,7 +164,7 @@ def _all_at_once(e: Evidence) -> str | None:
 
 def _optimizer(e: Evidence) -> str | None:
     state = e.use(OPTIMIZER)
-    if state < _MUCH * e.peak.amount or state < _TWO_MOMENTS * e.use(PARAMETERS):
+    if state < _MUCH * e.peak.amount or not 0 < _TWO_MOMENTS * e.use(PARAMETERS) <= state:
         return None
     saved = size(state / 2)
     return f"An optimizer with one value for each parameter, such as SGD with momentum, would save about {saved}."

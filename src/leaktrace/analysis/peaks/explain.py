@@ -33,6 +33,7 @@ from leaktrace.analysis.schedule import passes
 from leaktrace.analysis.schedule.activity import first_reached
 from leaktrace.analysis.schedule.counts import STEP
 from leaktrace.analysis.schedule.epochs import NO_EPOCH, Schedule
+from leaktrace.analysis.usage.levels import accounts_in_use
 from leaktrace.analysis.usage.limits import nearest_limit
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.frameworks import Framework, framework_of
@@ -144,7 +145,7 @@ class Peaks:
             gradients_off=any(one.evaluating for one in around),
             trains=self._trains,
             earlier_steps=self._earlier_steps(peak, moments),
-            highs=self._highs(peak.sites[0].stack, moments.top) if peak.sites else 0,
+            highs=self._highs(peak.sites[0], process, moments.top) if peak.sites else 0,
             workers=int((alive & (processes.role == "worker")).sum()),
             rise_by_use=uses.mul(risen / uses.sum(axis=1), axis=0).sum().to_dict(),
         )
@@ -155,9 +156,12 @@ class Peaks:
         signs = {fact["of"] for fact in self._recording.facts_of("count")}
         return not signs or "backward" in signs or "update" in signs
 
-    def _highs(self, stack: int, snapshot: int) -> int:
-        changes, stop = self._recording.changes, self._recording.rows_until(snapshot)
-        levels = changes["bytes"].to_numpy()[:stop][changes["stack"].to_numpy()[:stop] == stack].cumsum()
+    def _highs(self, site: PeakSite, process: int, snapshot: int) -> int:
+        recording = self._recording
+        changes = recording.changes.iloc[: recording.rows_until(snapshot)]
+        own = changes[changes["stack"].to_numpy() == site.stack]
+        own = own[(own.process == process) & own.account.isin(accounts_in_use(recording, site.resource))]
+        levels = own["bytes"].to_numpy().cumsum()
         return len(np.unique(np.maximum.accumulate(levels)))
 
     def _framework(self, uses: pd.DataFrame) -> Framework | None:

@@ -66,7 +66,7 @@ def find_sites(
                 role=str(risen["bytes"].groupby(roles).sum().idxmax()),
                 processes=risen.process.nunique(),
                 use=str(uses.reindex(risen["stack"].unique()).sum().idxmax()),
-                blocks=max(int(rows["count"].sum()), 0),
+                blocks=max(int(rows.groupby("process")["count"].sum().max()), 0),
                 untouched=int(rows.untouched.sum()),
                 stack=stack,
             )

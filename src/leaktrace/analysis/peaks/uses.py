@@ -50,7 +50,11 @@ class Uses:
             # That is of one process, and there may be several ranks here, each with the same parameters.
             of_one = self._after_updates[self._by_stack[0] == USES.index(PARAMETERS)].sum()
             ranks = max(round(table[PARAMETERS].sum() / of_one), 1) if of_one else 1
-            lasting = {use: np.minimum(table[use], ranks * self._after_updates[stacks]) for use in _SETTLED}
+            # Ranks that were started from different lines have other stacks, but the same paths.
+            paths, path_of = np.unique(self._recording.stacks.node.to_numpy()[stacks], return_inverse=True)
+            most = ranks * self._settled_by_path[paths]
+            sums = {use: np.maximum(np.bincount(path_of, table[use], len(paths)), 1) for use in _SETTLED}
+            lasting = {use: table[use] * np.minimum(most / sums[use], 1)[path_of] for use in _SETTLED}
         else:  # there are no more gradients than parameters
             share = min(table[PARAMETERS].sum() / max(table[GRADIENTS].sum(), 1), 1)
             lasting = {GRADIENTS: table[GRADIENTS] * share, OPTIMIZER: table[OPTIMIZER]}
@@ -65,7 +69,12 @@ class Uses:
     def _after_updates(self) -> np.ndarray | None:
         """The most that each stack held just after the first update or the last; None if neither was seen."""
         updates = self._counts("update")
+        updates = [one for one in updates if one["process"] == updates[-1]["process"]]
         return np.maximum(self._held_at(updates[0]), self._held_at(updates[-1])) if updates else None
+
+    @cached_property
+    def _settled_by_path(self) -> np.ndarray:
+        return np.bincount(self._recording.stacks.node, self._after_updates, len(self._recording.nodes))
 
     @cached_property
     def _rebuilt(self) -> float:

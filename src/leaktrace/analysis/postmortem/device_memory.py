@@ -40,7 +40,9 @@ def describe(recording: Recording, failure: Failure) -> OutOfMemory:
         capacity, diagnosis = fact.get("capacity"), diagnose(fact)
         is_crowded = diagnosis == FULL and beside >= _BLAMED_SHARE * (capacity or fact.get("reserved") or math.inf)
         explanation = _explanation(fact, diagnosis, beside if is_crowded else 0)
-        advice = _advice(Installed(recording), framework, fact, diagnosis, is_crowded)
+        advice = _advice(
+            Installed(recording), framework, fact, diagnosis, is_crowded and beside > (fact.get("live") or 0)
+        )
     return OutOfMemory(
         device=failure.device,
         requested=failure.requested,
@@ -100,11 +102,7 @@ def _of_pinned(recording: Recording, failure: Failure, framework: Framework | No
     host = recording.limit("host", failure.process)
     capacity = int(share * host) if host and 0 <= share <= 1 else None
     if capacity and (failure.fact.get("reserved") or 0) + failure.requested < NEARLY_FULL * capacity:
-        return (
-            None,
-            f"The pinned pool got no memory from the driver, though it was under its limit, {variable}.",
-            advice,
-        )
+        return None, f"The pinned pool gave nothing: the script has lowered {variable}, or no driver works.", advice
     amount = f", which is {size(capacity)}" if capacity else ""
     explanation = f"The pinned pool has reached its limit, {variable}: {share:g} of the host's memory{amount}."
     return capacity, explanation, f"{advice} Or raise {variable}."
@@ -141,5 +139,5 @@ def _advice(
     if not fact.get("refused", True):
         return f"{installed.remedy(framework, OWN_LIMIT, device) or _RAISE_LIMIT} Or use a smaller batch."
     if is_crowded:
-        return "Free what the library at the largest site has allocated, or bound its workspace or its own pool."
+        return "Free what libraries have allocated beside the pool, or bound their workspaces and their own pools."
     return "Release what the largest sites keep. If all of it is needed, use a smaller batch or mixed precision."

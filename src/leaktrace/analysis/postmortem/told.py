@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leaktrace.analysis.postmortem.failures import DEVICE, Failure, error_text
+from leaktrace.analysis.postmortem.failures import DEVICE, Failure, error_text, find_failures
 from leaktrace.analysis.schedule.deaths import Death
 from leaktrace.analysis.usage.levels import live_at, snapshot_of
 from leaktrace.trace import events
@@ -18,6 +18,7 @@ _UNITS = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 _REQUESTED = re.compile(rf"(?:Tried to allocate|Requested +:) {_SIZE}")
 _LIVE, _RESERVED = re.compile(rf"{_SIZE} already allocated"), re.compile(rf"{_SIZE} reserved in total")
 _INDEX = re.compile(r"\b(?:GPU|NPU|MLU|device) (\d+)")
+_AS_PRINTED = 0.99  # sizes are rounded
 _HAS_A_LIMIT = re.compile(r"allowed")
 
 
@@ -42,6 +43,9 @@ def told_failure(recording: Recording, death: Death) -> Failure | None:
     if rows.empty:
         return None
     device = accounts.device.iat[rows.account.iat[0]]
+    own_failures = [one for one in find_failures(recording) if (one.process, one.device) == (death.process, device)]
+    if own_failures and not own_failures[-1].recovered and own_failures[-1].requested >= _AS_PRINTED * requested:
+        return own_failures[-1]  # the script took long to fail, as it does if it saves a checkpoint first
     held = rows["bytes"].groupby(accounts.level.to_numpy()[rows.account]).sum().to_dict()
     time = death.script_end["time"]
     fact: events.Failure = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from leaktrace.analysis.results import OTHER, Diagnosis, Peak
 from leaktrace.report.words import units
@@ -27,7 +28,8 @@ def peak_card(peak: Peak, diagnosis: Diagnosis, folder: str = "") -> Card:
     beside = sum(one.bytes for one in peak.beside_pool)
     if beside >= _NEWSWORTHY_USE * peak.amount and peak.beside_pool:
         first = peak.beside_pool[0]
-        before = f"{units.size(beside)} beside the pool, {'most of it ' * (len(peak.beside_pool) > 1)}at "
+        part = f"{units.size(first.bytes)} of it " if len(peak.beside_pool) > 1 else ""
+        before = f"{units.size(beside)} beside the pool, {part}at "
         rows.append(site_row("also", first.site, folder, before, via=first.via))
     if limit and is_own and limit.limit != diagnosis.ending.limit:
         rows.append(Row("limit", usage_words(limit)))
@@ -70,7 +72,9 @@ def _site_rows(peak: Peak, folder: str) -> Iterable[Row]:
         # A leak's own card has its holder.
         minor = index >= _SITES_SHOWN or (index > 0 and one.bytes < _NEWSWORTHY_SITE * rise)
         before = f"in {units.plural(one.processes, 'worker')} at " if one.role == "worker" else ""
-        yield site_row(f"+{units.size(one.bytes)}", one.site, folder, before, minor, one.via)
+        # One line may run a whole trainer, and its source is shown once.
+        site = replace(one.site, source=None) if one.site in (above.site for above in peak.sites[:index]) else one.site
+        yield site_row(f"+{units.size(one.bytes)}", site, folder, before, minor, one.via)
         if one.holder and not one.leaks:
             yield kept_by_row(one.holder, folder, minor=minor)
     rest = rise - sum(one.bytes for one in peak.sites)
