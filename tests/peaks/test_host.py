@@ -2,6 +2,7 @@
 
 import pytest
 from support.running import MIB
+from support.synthetic import SyntheticTrace
 
 import leaktrace
 
@@ -39,6 +40,21 @@ def test_what_was_never_written_is_no_part_of_it(scene, line):
     assert peak.amount - peak.baseline == about(100)
     large = [(one["line"], one["bytes"]) for one in peak.sites if one["bytes"] > 4 * MIB]
     assert large == [(line("table"), 100 * MIB)]
+
+
+def test_a_missed_peak_of_level_blocks_is_at_their_end(tmp_path):
+    trace = SyntheticTrace(tmp_path / "job.ltrace")
+    process, stack = trace.process(), trace.stack("/jobs/train.py:7:main")
+    trace.hold(process, "heap", stack, 500 * MIB)
+    for step in range(1, 11):
+        trace.hold(process, "anonymous", bytes=10 * MIB)
+        trace.snapshot(step / 10)
+    trace.release(process, "heap", stack)
+    trace.release(process, "anonymous")
+    trace.fact("missed_peak", time=1.1, process=process, above=110 * MIB)
+    trace.snapshot(1.1)
+    peak = leaktrace.open(trace.finish()).peaks.query("resource == 'resident'").iloc[0]
+    assert (peak.amount, peak.time) == (110 * MIB, 1.0)
 
 
 def test_a_buffer_grows_as_it_is_written(scene, line):

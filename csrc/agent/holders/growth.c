@@ -273,6 +273,15 @@ static size_t choose_large(lt_sought_stack *stacks) {
     return count;
 }
 
+static size_t choose_rising(lt_sought_stack *stacks, size_t count, unsigned rises, float bytes) {
+    for (stack *one = known->stacks; one < known->stacks + known->count && count < LT_MOST_SOUGHT_STACKS; one++)
+        if (!one->position && one->level.now >= bytes && one->level.rises >= rises && may_leak(&one->level)) {
+            stacks[count++] = (lt_sought_stack){one->stack, one->resource, .grown = growth_of(&one->level)};
+            one->position = (int16_t)count;
+        }
+    return count;
+}
+
 size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose) {
     if (purpose == LT_FOR_PEAK)
         return known ? choose_large(stacks) : 0;
@@ -285,13 +294,10 @@ size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose) {
         one->position = 0;
         one->level.searched = one->level.high;
     }
-    /* Where there are too many, those that have risen most often come first. */
+    /* Where there are too many, the large come first, and then those that have risen most often. */
+    count = choose_rising(stacks, count, 1, NEWS_BYTES);
     for (unsigned rises = 16; rises; rises /= 2)
-        for (stack *one = known->stacks; one < known->stacks + known->count && count < LT_MOST_SOUGHT_STACKS; one++)
-            if (!one->position && one->level.now && one->level.rises >= rises && may_leak(&one->level)) {
-                stacks[count++] = (lt_sought_stack){one->stack, one->resource, .grown = growth_of(&one->level)};
-                one->position = (int16_t)count;
-            }
+        count = choose_rising(stacks, count, rises, 1);
     return count;
 }
 

@@ -45,7 +45,9 @@ def missed_peaks(recording: Recording) -> list[tuple[int, int, int]]:
         for fact in (fact for fact in facts if fact["process"] == process):
             first, read = np.searchsorted(times, [fact["time"] - _LONGEST_PAUSE, fact["time"]])
             if first < read < len(times):
-                top = int(first + held[first:read].argmax())
+                # Where blocks stay level they are being written, so the last such snapshot had the most.
+                fallen = held[first:read] - held[read]
+                top = int(first + np.flatnonzero(fallen >= fallen.max() - _SLACK * abs(fallen.max()))[-1])
                 found.append((top, int(read), min(fact["above"], int(held[top] - held[read]))))
     return found
 
