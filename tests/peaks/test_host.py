@@ -47,7 +47,7 @@ def test_a_missed_peak_of_level_blocks_is_at_their_end(tmp_path):
     process, stack = trace.process(), trace.stack("/jobs/train.py:7:main")
     trace.hold(process, "heap", stack, 500 * MIB)
     for step in range(1, 11):
-        trace.hold(process, "anonymous", bytes=10 * MIB)
+        trace.hold(process, "anonymous", bytes=step * 10 * MIB)
         trace.snapshot(step / 10)
     trace.release(process, "heap", stack)
     trace.release(process, "anonymous")

@@ -1,4 +1,4 @@
-"""What follows a job's end: the summary, and the checks of `--fail-on-leak` and `--fail-on-peak`."""
+"""What follows a job's end: the summary, and the checks of the `--fail-on` options."""
 
 from __future__ import annotations
 
@@ -27,12 +27,13 @@ class Wanted(NamedTuple):
     summary: bool
     check: bool  # for a leak
     budgets: tuple[PeakBudget, ...] = ()
+    length: bool = False  # check that the run was long enough to judge
 
     @property
     def unchecked(self) -> str:
         """What to say if the trace cannot be read."""
         missed = [UNCHECKED] * self.check + ["--fail-on-peak could not check the peak"] * bool(self.budgets)
-        return ", and ".join(missed)
+        return ", and ".join(missed + ["--fail-on-short could not check the run"] * self.length)
 
 
 class Summary:
@@ -109,6 +110,15 @@ def fails_check(run: Run) -> bool:
     return False
 
 
+def is_too_short(run: Run) -> bool:
+    from leaktrace.analysis.results import TOO_SHORT
+
+    if run.diagnosis.verdict != TOO_SHORT:
+        return False
+    say(f"--fail-on-short: the run cannot be judged. {run.diagnosis.reason or ''}".rstrip())
+    return True
+
+
 def is_over_budget(run: Run, budgets: Sequence[PeakBudget]) -> bool:
     """Says which peaks are, and which budgets could not be checked."""
     for where in unchecked(run.diagnosis.peaks, budgets):
@@ -135,7 +145,7 @@ def _report(path: str, wanted: Wanted) -> bool:
             run = summary.examine(path)
         # Before the summary, so that a failure to draw it cannot let a leak pass.
         leaks = wanted.check and fails_check(run)
-        fails = is_over_budget(run, wanted.budgets) or leaks
+        fails = any([leaks, is_over_budget(run, wanted.budgets), wanted.length and is_too_short(run)])
         if wanted.summary and sys.stderr:
             summary.show_summary(run)
             sys.stderr.flush()

@@ -7,7 +7,7 @@ import sys
 
 from leaktrace.analysis.run import Run
 from leaktrace.cli import peak_budget
-from leaktrace.cli.conclusion import LEAK_STATUS, fails_check, is_over_budget
+from leaktrace.cli.conclusion import LEAK_STATUS, fails_check, is_over_budget, is_too_short
 from leaktrace.report.files import write_file
 from leaktrace.report.json import report_json
 from leaktrace.report.terminal.layout import Layout, show
@@ -31,7 +31,8 @@ def main(argv: list[str]) -> int:
     elif options.html is None:
         show(summary_lines(run, Layout.of(sys.stdout)), sys.stdout)
     leaks = options.fail_on_leak and fails_check(run)
-    return LEAK_STATUS if is_over_budget(run, options.fail_on_peak) or leaks else 0
+    checks = [leaks, is_over_budget(run, options.fail_on_peak), options.fail_on_short and is_too_short(run)]
+    return LEAK_STATUS if any(checks) else 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,5 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument("--json", action="store_true", help="print JSON instead of the summary")
     form.add_argument("--html", metavar="FILE", help="write a page that needs no network")
     parser.add_argument("--fail-on-leak", action="store_true", help=f"exit with {LEAK_STATUS} if the verdict is a leak")
+    parser.add_argument(
+        "--fail-on-short", action="store_true", help=f"exit with {LEAK_STATUS} if it is too short to tell"
+    )
     peak_budget.add_option(parser, LEAK_STATUS)
     return parser

@@ -39,6 +39,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--no-native", action="store_true", help="record Python frames only")
     add("--epoch-at", metavar="MODULE:FUNCTION", help="begin an epoch at each call of this function")
     add("--fail-on-leak", action="store_true", help="exit 3 on a leak, unless the job itself failed")
+    add("--fail-on-short", action="store_true", help="exit 3 if the run was too short to judge")
     peak_budget.add_option(parser, LEAK_STATUS)
     add("--quiet", action="store_true", help="print no summary")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -66,8 +67,8 @@ def main(argv: list[str]) -> int:
             say(recording.warning)
         status = relay.wait(recording.job.pid, recording.reaped, recording.asked_to_stop)
         recording.ended(status)
-        checks = (options.fail_on_leak, tuple(options.fail_on_peak)) if status == 0 else (False, ())
-        fails = _conclude(recording, relay, Wanted(not options.quiet, *checks))
+        wanted = Wanted(not options.quiet, options.fail_on_leak, tuple(options.fail_on_peak), options.fail_on_short)
+        fails = _conclude(recording, relay, wanted if status == 0 else Wanted(wanted.summary, check=False))
     return LEAK_STATUS if fails else exit_like(status)
 
 
