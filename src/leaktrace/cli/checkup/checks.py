@@ -48,7 +48,7 @@ def check_python(trial: Trial) -> Iterator[Check]:
     statistics = recording.facts_of("heap_stats")
     allocator = statistics[-1].get("allocator") if statistics and statistics[-1].get("used") else None
     yield _check("heap fragmentation", allocator, "this malloc gives no statistics", f"from {allocator}")
-    resident = recording.totals["bytes"][recording.totals.account.isin(recording.accounts_of("anonymous"))].any()
+    resident = recording.changes.account.isin(recording.accounts_of("anonymous")).any()
     yield _check("resident memory", resident, "/proc does not tell it, so growth cannot be reconciled")
     values = {word: recording.limit(name, recording.jobs[0].process) for name, word in _LIMITS.items()}
     limits = [f"{word} {size(value)}" for word, value in values.items() if value]
