@@ -77,7 +77,9 @@ class Unseen:
             if series != sorted(series) or too_few:
                 return None
             gained = late.references[branch].length - early.references[early.by_key[key]].length
-            return describe(Chosen(late, branch, amounts, None, gained / seconds), self._site, self._process)
+            # A search from before the holder had anything leads only to its module, and a later one may do better.
+            if holder := describe(Chosen(late, branch, amounts, None, gained / seconds), self._site, self._process):
+                return holder
         return None
 
 
