@@ -106,6 +106,7 @@ def test_torchs_cache_in_pieces(build, run, held, line_of):
     assert ending["line"] == line_of(SCRIPT, "no piece fits")
     sizes = {"requested": 300 * MIB, "live": 224 * MIB, "reserved": 1024 * MIB, "largest_free": 200 * MIB}
     assert ending["out_of_memory"].items() >= {**sizes, "device": "gpu:1", "diagnosis": "fragmented"}.items()
+    assert "expandable_segments" in ending["out_of_memory"]["advice"]
     assert not leaktrace.open(trace).notices
 
 
