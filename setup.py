@@ -27,7 +27,7 @@ SHIM_FLAGS = [
 ]
 # Before glibc 2.34 these parts of it are libraries of their own, so name them even where they are empty.
 GLIBC_PARTS = ["-Wl,--no-as-needed", "-l:libdl.so.2", "-l:libpthread.so.0", "-l:librt.so.1"]
-SHIM_LINK_FLAGS = ["-shared", "-Wl,-z,now", *GLIBC_PARTS]
+SHIM_LINK_FLAGS = ["-shared", "-Wl,-z,now", "-Wl,--hash-style=gnu", *GLIBC_PARTS]
 
 
 class BuildExt(build_ext):

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t started;     /* CLOCK_MONOTONIC in nanoseconds, like every time here */
     uint64_t fork_marker; /* the LT_FORK record in the parent's ring; 0 after an exec */
     int32_t pid, parent_pid;
+    uint32_t is_late; /* its program was already running */
     char device_names[LT_DEVICE_KINDS][LT_DEVICE_NAME_BYTES];
 
     /* Read for every block. The collector sets both for a process that was started by exec. */
@@ -26,6 +27,7 @@ typedef struct {
     uint32_t resend_requests; /* the collector raises it to get the live set again */
     uint32_t edition;         /* the collector raises it to get each definition again at its next use; 0: not told */
     uint32_t handles;         /* from the collector: its descriptors, threads, children and shared mappings together */
+    uint32_t is_closed;       /* by a collector that had attached, and has left */
 
     __attribute__((aligned(64))) uint64_t head; /* slots reserved by writers */
     uint64_t lost;                              /* records that found no room */

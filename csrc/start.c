@@ -1,4 +1,6 @@
 /* Starts the shim in a new program or a forked child. It calls into every other folder, so it stands above them. */
+#include "start.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,7 +23,7 @@
 
 /* The names of the variables that tell ranks, with commas between. The launcher has the list. */
 static char wanted_variables[VARIABLES_BYTES];
-static char socket_name[108];
+static char socket_name[LT_SOCKET_NAME_BYTES];
 
 static size_t append(char *text, size_t used, size_t room, const char *word) {
     LT_ASSERT(used < room);
@@ -56,6 +58,8 @@ static void announce(char *const *command, char *const *environment) {
 }
 
 static void in_forked_child(void) {
+    if (!*socket_name)
+        return;
     int saved = errno;
     lt_blocks_after_fork();
     lt_stacks_after_fork();
@@ -70,8 +74,7 @@ static void at_exit(int status, void *unused) {
     lt_exiting(status);
 }
 
-static uint64_t number_setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
+static uint64_t number_in(const char *text, uint64_t otherwise) {
     if (!text || *text < '0' || *text > '9')
         return otherwise;
     uint64_t value = 0;
@@ -80,36 +83,56 @@ static uint64_t number_setting(const char *name, uint64_t otherwise) {
     return value;
 }
 
-__attribute__((constructor(101))) static void start(int argc, char **argv, char **environment) {
-    (void)argc;
-    int saved = errno;
-    lt_find_reals();
-    lt_heap_init();
-    const char *name = getenv("LEAKTRACE_SOCKET"), *variables = getenv("LEAKTRACE_VARIABLES");
+static void prepare_once(void) {
+    static bool prepared;
+    if (prepared)
+        return;
+    prepared = true;
+    lt_stacks_init();
+    lt_mappings_init();
+    lt_segments_init();
+    lt_threads_init();
+    lt_pymalloc_init();
+    pthread_atfork(lt_before_fork, NULL, in_forked_child);
+    on_exit(at_exit, NULL);
+}
+
+void lt_start(char *(*setting)(const char *name), char *const *command, char *const *environment) {
+    const char *name = setting("LEAKTRACE_SOCKET"), *variables = setting("LEAKTRACE_VARIABLES");
     append(wanted_variables, 0, sizeof wanted_variables, variables ? variables : "");
-    uint64_t sample_bytes = number_setting("LEAKTRACE_SAMPLE_BYTES", 0);
-    lt_settings.native_stacks = number_setting("LEAKTRACE_NATIVE", 1) != 0;
+    uint64_t sample_bytes = number_in(setting("LEAKTRACE_SAMPLE_BYTES"), 0);
+    lt_settings.native_stacks = number_in(setting("LEAKTRACE_NATIVE"), 1) != 0;
     lt_settings.sample_bytes = sample_bytes ? sample_bytes : DEFAULT_SAMPLE_BYTES;
+    lt_settings.is_attached = !command;
     if (name && !lt_beside_checker()) {
         append(socket_name, 0, sizeof socket_name, name);
         lt_connect(socket_name, 0);
     }
     if (lt_active()) {
         lt_thread.muted++;
-        announce(argv, environment);
-        lt_stacks_init();
-        if (!lt_heap_is_hooked())
-            lt_notice("hidden heap", "A process has an allocator in front of leaktrace's, so its heap is not seen. If "
-                                     "a script sets LD_PRELOAD, let it add its library at the end.");
-        lt_mappings_init();
-        lt_segments_init();
-        lt_threads_init();
-        lt_pymalloc_init();
-        pthread_atfork(lt_before_fork, NULL, in_forked_child);
-        on_exit(at_exit, NULL);
+        announce(command, environment);
+        prepare_once();
         lt_thread.muted--;
         LT_ASSERT(lt_thread.muted == 0);
     }
     lt_sampler_restart();
+}
+
+void lt_stop(void) {
+    *socket_name = 0;
+    lt_disconnect();
+    lt_blocks_forget();
+    lt_stacks_for_new_collector();
+}
+
+__attribute__((constructor(101))) static void when_loaded(int argc, char **argv, char **environment) {
+    (void)argc;
+    int saved = errno;
+    lt_find_reals();
+    lt_heap_init();
+    lt_start(getenv, argv, environment);
+    if (lt_active() && !lt_heap_is_hooked())
+        lt_notice("hidden heap", "A process has an allocator in front of leaktrace's, so its heap is not seen. If "
+                                 "a script sets LD_PRELOAD, let it add its library at the end.");
     errno = saved;
 }

@@ -54,6 +54,7 @@ C = {
     "agent": ("core", "stacks", "hooks/pymalloc.h"),  # for the size of Python's arenas, which only that hook sees
     "hooks": ("core", "linking", "stacks", "agent"),
     "devices": ("core", "linking", "stacks", "agent", "hooks"),
+    "attach": ("core", "linking", "stacks", "agent", "hooks", "devices"),
 }
 IMPORT = re.compile(r"^\s*(?:from leaktrace\.([\w.]+) c?import (\([^)]*\)|.*)|import leaktrace\.([\w.]+))", re.M)
 

@@ -25,6 +25,11 @@ py_object *lt_native_set_places(py_object *module, py_object *arguments) {
     return PY_NONE;
 }
 
+void lt_set_agent_folder(const char *folder) {
+    lt_text prefix = lt_text_in(agent_prefix, LT_LONGEST_FILE);
+    lt_text_add(&prefix, "<%s/", folder);
+}
+
 lt_author lt_author_of(py_object *file) {
     static const char *const typed_in[] = {"<ipython-input-", "<python-input-", "<stdin", "<cell"};
     LT_TEXT(name, LT_LONGEST_FILE);

@@ -8,6 +8,9 @@ typedef enum { LT_USERS, LT_LIBRARYS, LT_IMPORTERS, LT_AGENTS } lt_author;
 
 void lt_frames_init(void);
 
+/* For agent's code that runs before it could say where it lies. */
+void lt_set_agent_folder(const char *folder);
+
 /* Who wrote a file, by its name. */
 lt_author lt_author_of(py_object *file);
 

@@ -130,9 +130,13 @@ static py_object *switch_compiler(size_t number, py_object *callback) {
     return before;
 }
 
+bool lt_may_be_compiling(void) {
+    return frame_evaluator && frame_evaluator(py.PyInterpreterState_Main()) != default_evaluator;
+}
+
 /* The interpreter's frame evaluator serves every thread, so each compiler is asked to spare this thread instead. */
 static void hide(py_object **callbacks) {
-    if (compiler_count && (!frame_evaluator || frame_evaluator(py.PyInterpreterState_Main()) != default_evaluator))
+    if (compiler_count && (!frame_evaluator || lt_may_be_compiling()))
         for (size_t i = 0; i < compiler_count; i++)
             callbacks[i] = switch_compiler(i, py.none);
     if (suspend_tracing)

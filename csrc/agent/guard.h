@@ -22,6 +22,9 @@ py_object *lt_call_agent(py_object *function, py_object *arguments);
 bool lt_has_overflowed(void);
 void lt_restore_overflowed(bool overflowed);
 
+/* Whether some compiler or debugger has put its own frame evaluator in. False before 3.9, where that cannot be told. */
+bool lt_may_be_compiling(void);
+
 void lt_guard_init(void);
 
 #endif

@@ -3,11 +3,14 @@
 
 #include <string.h>
 
+#include "agent/agent.h"
 #include "agent/frames.h"
 #include "agent/guard.h"
 #include "agent/interpreter_state.h"
 #include "core/notes.h"
 #include "core/ring.h"
+#include "stacks/interpreter.h"
+#include "stacks/layout.h"
 
 #define STABLE_ABI 3
 
@@ -59,12 +62,20 @@ static py_method methods[] = {LT_NATIVE_FUNCTIONS(LIST_NATIVE){0}};
 static py_module_definition definition = {
     .head = {.references = 1}, .name = "_leaktrace_agent.native", .state_size = -1, .methods = methods};
 
+bool lt_agent_prepare(void) {
+    if (!lt_python_version())
+        lt_interpreter_init();
+    if (!lt_python_api_load())
+        return false;
+    lt_frames_init();
+    lt_guard_init();
+    return true;
+}
+
 LT_EXPORT py_object *PyInit__leaktrace_native(void) {
-    if (!lt_python_api_load()) {
+    if (!lt_agent_prepare()) {
         lt_notice("agent", "Epochs and holders are missing: the agent cannot run in this build of Python.");
         return NULL;
     }
-    lt_frames_init();
-    lt_guard_init();
     return py.PyModule_Create2(&definition, STABLE_ABI);
 }

@@ -10,6 +10,8 @@
     X(attributes, PY_ONE_ARGUMENT)                                                                                     \
     X(label, PY_NOARGS)                                                                                                \
     X(note, PY_VARARGS)                                                                                                \
+    /* ../attach/door.c */                                                                                             \
+    X(answer_door, PY_NOARGS)                                                                                          \
     /* frames.c */                                                                                                     \
     X(is_users, PY_ONE_ARGUMENT)                                                                                       \
     X(set_places, PY_VARARGS)                                                                                          \

@@ -81,6 +81,7 @@ typedef int (*py_tracer)(py_object *, py_object *frame, int event, py_object *);
 #define PY_FUNCTIONS(X)                                                                                                \
     X(int, Py_AddPendingCall, int (*)(void *), void *)                                                                 \
     X(py_object *, Py_BuildValue, const char *, ...)                                                                   \
+    X(py_object *, Py_CompileStringExFlags, const char *, const char *, int, void *, int)                              \
     X(void, Py_DecRef, py_object *)                                                                                    \
     X(void, Py_IncRef, py_object *)                                                                                    \
     X(int, Py_IsInitialized, void)                                                                                     \
@@ -90,6 +91,8 @@ typedef int (*py_tracer)(py_object *, py_object *frame, int event, py_object *);
     X(py_object *, PyDict_New, void)                                                                                   \
     X(int, PyDict_Next, py_object *, ssize_t *, py_object **, py_object **)                                            \
     X(ssize_t, PyDict_Size, py_object *)                                                                               \
+    X(py_object *, PyEval_GetBuiltins, void)                                                                           \
+    X(py_object *, PyFunction_New, py_object *, py_object *)                                                           \
     X(void, PyErr_Clear, void)                                                                                         \
     X(void, PyErr_Fetch, py_object **, py_object **, py_object **)                                                     \
     X(void, PyErr_NormalizeException, py_object **, py_object **, py_object **)                                        \

@@ -153,6 +153,8 @@ static void take_turn(bool early) {
     if (due == NEVER)
         return;
     due = NEVER; /* what a framework allocates for a search asks for no further turn */
+    if (!lt_active())
+        return;
     int saved = errno;
     bool overflowed = lt_has_overflowed();
     lt_end_returned_loop();
@@ -197,6 +199,11 @@ void lt_agent_poke(void) {
             queued = false;
     }
     errno = saved;
+}
+
+void lt_turns_forget(void) {
+    due = NEVER;
+    job_start = 0;
 }
 
 py_object *lt_native_begin_turns(py_object *module, py_object *unused) {

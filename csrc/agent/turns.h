@@ -15,6 +15,9 @@ void lt_turn_if_due(uint64_t now);
 /* False in a process that is not traced, after the script's end, and within a turn. */
 bool lt_turns_are_taken(void);
 
+/* Ends the turns, and makes the next ones those of a new job. */
+void lt_turns_forget(void);
+
 /* Whether this process has run for some seconds, and for half of the job so far. */
 bool lt_has_lasted(void);
 

@@ -141,6 +141,15 @@ void lt_blocks_after_fork(void) {
     memset(&resend, 0, sizeof resend);
 }
 
+void lt_blocks_forget(void) {
+    LT_ASSERT(!lt_active());
+    uintptr_t address;
+    lt_block block;
+    for (size_t place = 0; lt_live_next(&place, &address, &block);)
+        lt_live_find(address, block.account, LT_MATCH_EXACT, true, &block);
+    memset(&resend, 0, sizeof resend);
+}
+
 unsigned lt_device_kind(const char *name) {
     LT_ASSERT(name);
     static unsigned used;

@@ -35,4 +35,7 @@ unsigned lt_device_kind(const char *name);
 /* Inherited blocks stay with the parent. */
 void lt_blocks_after_fork(void);
 
+/* The same while other threads run, and the process has no ring. */
+void lt_blocks_forget(void);
+
 #endif

@@ -22,13 +22,15 @@ static uint64_t capacity;
 static pid_t owner;
 static uint64_t gave_up_at; /* the reader's position, plus one, when a writer last tired of waiting */
 static uint32_t own_label;
+static bool is_in_use;
 
 /* A page that the kernel zeroes in any forked child, so that one made by a bare clone or _Fork, which run no
  * handlers, does not write into its parent's ring. Before Linux 4.14 the process id is checked instead. */
 static bool *unforked;
 
 bool lt_active(void) {
-    return header && (unforked ? *unforked : getpid() == owner);
+    return __atomic_load_n(&is_in_use, __ATOMIC_ACQUIRE) && (unforked ? *unforked : getpid() == owner) &&
+           !__atomic_load_n(&header->is_closed, __ATOMIC_RELAXED);
 }
 
 bool lt_active_here(void) {
@@ -64,6 +66,7 @@ static bool *page_wiped_on_fork(void) {
 }
 
 void lt_ring_use(lt_ring_header *memory, size_t slots) {
+    lt_ring_pause();
     header = memory;
     if (!memory)
         return;
@@ -77,6 +80,11 @@ void lt_ring_use(lt_ring_header *memory, size_t slots) {
         unforked = page_wiped_on_fork();
     if (unforked)
         *unforked = true;
+    __atomic_store_n(&is_in_use, true, __ATOMIC_RELEASE);
+}
+
+void lt_ring_pause(void) {
+    __atomic_store_n(&is_in_use, false, __ATOMIC_RELEASE);
 }
 
 static bool try_reserve(uint64_t slots, uint64_t room, uint64_t *position) {

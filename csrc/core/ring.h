@@ -23,4 +23,7 @@ void lt_set_label(uint32_t label);
 /* Start-up and fork: makes `memory` this process's ring, or leaves it with none. */
 void lt_ring_use(lt_ring_header *memory, size_t slots);
 
+/* Stops its use. Its address stays valid, since another thread may be in the middle of a record. */
+void lt_ring_pause(void);
+
 #endif

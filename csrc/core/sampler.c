@@ -51,7 +51,7 @@ static void draw(void) {
 
 int lt_sample_begin(size_t size) {
     if (!lt_active()) {
-        lt_thread.countdown = lt_settings.sample_bytes ? SIZE_MAX / 2 : 0;
+        lt_thread.countdown = lt_settings.sample_bytes; /* it may be attached to */
         return LT_NOT_SAMPLED;
     }
     if (lt_settings.sample_bytes == 1) {

@@ -26,12 +26,13 @@
 typedef struct {
     size_t countdown; /* heap bytes until the next sample */
     uint64_t random;
-    uint32_t reallocs;     /* calls of the realloc hook, by which a layer above tells that it was reached */
-    uint64_t origin;       /* the stack that started this thread, or 0 */
-    uint32_t muted;        /* above 0, new heap blocks and mappings belong to a layer that counts them itself */
-    uint8_t coarseness;    /* at which `countdown` was drawn */
-    uint16_t small_object; /* the size, plus one, of a Python object that the next malloc must sample */
-    bool may_be_vforked;   /* it has called vfork, and has not since been seen to be the parent */
+    uint32_t reallocs;       /* calls of the realloc hook, by which a layer above tells that it was reached */
+    uint64_t origin;         /* the stack that started this thread, or 0 */
+    uint32_t origin_edition; /* lt_first_edition at that time */
+    uint32_t muted;          /* above 0, new heap blocks and mappings belong to a layer that counts them itself */
+    uint8_t coarseness;      /* at which `countdown` was drawn */
+    uint16_t small_object;   /* the size, plus one, of a Python object that the next malloc must sample */
+    bool may_be_vforked;     /* it has called vfork, and has not since been seen to be the parent */
 } lt_thread_state;
 
 extern LT_HIDDEN LT_THREAD_LOCAL lt_thread_state lt_thread;
@@ -39,6 +40,7 @@ extern LT_HIDDEN LT_THREAD_LOCAL lt_thread_state lt_thread;
 typedef struct {
     uint64_t sample_bytes;
     bool native_stacks;
+    bool is_attached; /* by `leaktrace attach` */
 } lt_settings_type;
 
 extern LT_HIDDEN lt_settings_type lt_settings;
@@ -69,6 +71,9 @@ lt_dlsym_type lt_real_dlsym(void);
 
 /* The definition of `name` that the shim hides, or NULL. Leaves errno alone and no dlerror behind. */
 void *lt_next(const char *name);
+
+/* For a shim that was not preloaded, and so has nothing behind it in the loader's order. */
+void lt_set_next(void *(*find)(const char *name));
 
 typedef struct {
     const char *name;

@@ -52,9 +52,16 @@ lt_dlsym_type lt_real_dlsym(void) {
     return found;
 }
 
+static void *(*other_next)(const char *name);
+
+void lt_set_next(void *(*find)(const char *name)) {
+    other_next = find;
+    lt_find_reals();
+}
+
 void *lt_next(const char *name) {
     int saved = errno;
-    void *found = lt_real_dlsym()(RTLD_NEXT, name);
+    void *found = other_next ? other_next(name) : lt_real_dlsym()(RTLD_NEXT, name);
     if (!found) {
         /* The second call releases the message that the first returned. */
         dlerror();

@@ -7,6 +7,7 @@
 #include "devices/frameworks/custom_device.h"
 #include "devices/runtimes.h"
 #include "linking/lookup.h"
+#include "linking/rebind.h"
 
 /* Tools that share a GPU between containers interpose dlsym too, and must still see the job's lookups. */
 static lt_dlsym_type next_dlsym(void) {
@@ -71,7 +72,7 @@ static void *hook_instead(void *library, const char *name) {
     if (!hidden || next_dlsym()(library, name) != hidden)
         return NULL;
     void *in_use = lt_real_dlsym()(RTLD_DEFAULT, name);
-    return lt_in_shim(in_use) ? in_use : NULL;
+    return lt_in_shim(in_use) ? in_use : lt_bound_hook(name);
 }
 
 lt_dlsym_route lt_route_dlsym(void *handle, const char *name, uintptr_t caller) {
@@ -79,8 +80,10 @@ lt_dlsym_route lt_route_dlsym(void *handle, const char *name, uintptr_t caller) 
     if (handle == RTLD_NEXT && !lt_has_started() && lt_beside_sanitizer())
         return pass_on();
     bool of_a_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
-    if (of_a_library)
+    if (of_a_library) {
         lt_unbind_weak_references(handle);
+        lt_bind_new_libraries();
+    }
     if (lt_is_borrowed_name(name))
         return route_borrowed(handle, name, caller);
     if (of_a_library && !strcmp(name, "InitPlugin") && is_paddle(caller)) {

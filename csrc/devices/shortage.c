@@ -39,6 +39,13 @@ lt_device *lt_device_of(lt_account account) {
     return &devices[LT_ACCOUNT_DEVICE_KIND(account)][LT_ACCOUNT_DEVICE_INDEX(account)];
 }
 
+void lt_forget_capacities(void) {
+    for (size_t kind = 0; kind < LT_COUNT(devices); kind++)
+        for (lt_device *device = devices[kind]; device < devices[kind] + LT_COUNT(*devices); device++)
+            if (device->capacity) /* a write would make the whole table resident */
+                device->capacity = 0;
+}
+
 static json_value number(uint64_t value) {
     json_value json = {"null"};
     if (value != LT_UNKNOWN)

@@ -33,6 +33,9 @@ extern LT_HIDDEN const char lt_drivers_pool[];
 lt_device *lt_device_of(lt_account account);
 void lt_set_capacity(lt_account account, uint64_t capacity);
 
+/* For a new collector, to which each is then told again. */
+void lt_forget_capacities(void);
+
 void lt_note_shortage(const lt_shortage *shortage);
 
 /* The thread's last failed request, until one at least as large succeeds. */

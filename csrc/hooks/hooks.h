@@ -10,6 +10,13 @@ void lt_pymalloc_init(void);
 void lt_segments_init(void);
 void lt_threads_init(void);
 
+/* In a running process, with the GIL held: wraps Python's allocator of small objects, and puts it back. */
+void lt_pymalloc_enter(void);
+void lt_pymalloc_leave(void);
+
+/* In a running process: whether C++'s new and delete bypass malloc, as jemalloc's do. Otherwise its hook sees them. */
+bool lt_operators_need_binding(void);
+
 /* The fork handler, and what names the calling thread's latest fork, in the parent's ring and in the child's header. */
 void lt_before_fork(void);
 uint64_t lt_fork_marker(void);

@@ -31,14 +31,25 @@ static bool replaced_in_front(void) {
     return false;
 }
 
+static bool are_the_allocators(void *operators) {
+    const char *unused;
+    return operators == library_of(lt_next("malloc"), &unused);
+}
+
 static bool operators_are_malloc(void) {
     /* A checker reports a block that is made by one family of calls and freed by another. */
     if (lt_beside_checker() || replaced_in_front() || !lt_heap_is_hooked())
         return false;
-    const char *path = "", *other;
+    const char *path = "";
     void *operators = library_of(lt_next("_Znwm"), &path);
-    return !operators || strstr(path, "libstdc++") || strstr(path, "libc++") ||
-           operators == library_of(lt_next("malloc"), &other);
+    return !operators || strstr(path, "libstdc++") || strstr(path, "libc++") || are_the_allocators(operators);
+}
+
+bool lt_operators_need_binding(void) {
+    const char *unused;
+    bool bypass_malloc = are_the_allocators(library_of(lt_next("_Znwm"), &unused));
+    route = bypass_malloc ? DIRECT : REPLACED;
+    return bypass_malloc;
 }
 
 __attribute__((constructor, noinline)) static void decide(void) {

@@ -37,7 +37,8 @@ FROM_PYTHON void PyObject_GetArenaAllocator(arena_allocator *), PyObject_SetAren
 
 static object_allocator objects;
 static arena_allocator arenas;
-static size_t arena_bytes;
+static ptrdiff_t arena_bytes; /* below 0 if more was freed than was seen allocated */
+static bool is_wrapped, has_left;
 
 static inline bool is_small(size_t size) {
     return LT_LIKELY(size < LT_BEYOND_SMALL_OBJECTS);
@@ -93,6 +94,7 @@ static void wrap_objects(void) {
     object_allocator memory;
     PyMem_GetAllocator(DOMAIN_MEM, &memory);
     PyMem_GetAllocator(DOMAIN_OBJ, &objects);
+    is_wrapped = true;
     for (int domain = memory.malloc == objects.malloc ? DOMAIN_MEM : DOMAIN_OBJ; domain <= DOMAIN_OBJ; domain++) {
         void *context = domain == DOMAIN_MEM ? memory.context : objects.context;
         PyMem_SetAllocator(domain,
@@ -102,7 +104,7 @@ static void wrap_objects(void) {
 
 /* The first arena shows that Python has chosen its allocators, and that it uses its own. */
 static void *arena_allocate(void *context, size_t size) {
-    if (size >= SMALLEST_ARENA && !objects.malloc)
+    if (size >= SMALLEST_ARENA && !is_wrapped && !has_left)
         wrap_objects();
     lt_thread.muted++;
     void *arena = arenas.allocate(context, size);
@@ -120,7 +122,8 @@ static void arena_free(void *context, void *arena, size_t size) {
 }
 
 size_t lt_arena_bytes(void) {
-    return __atomic_load_n(&arena_bytes, __ATOMIC_RELAXED);
+    ptrdiff_t bytes = __atomic_load_n(&arena_bytes, __ATOMIC_RELAXED);
+    return bytes > 0 ? (size_t)bytes : 0;
 }
 
 void lt_pymalloc_init(void) {
@@ -129,4 +132,41 @@ void lt_pymalloc_init(void) {
     PyObject_GetArenaAllocator(&arenas);
     if (arenas.allocate)
         PyObject_SetArenaAllocator(&(arena_allocator){arenas.context, arena_allocate, arena_free});
+}
+
+/* Not so with PYTHONMALLOC=malloc, where the malloc hook lowers the countdown. */
+static bool has_own_pools(void) {
+    object_allocator present;
+    PyMem_GetAllocator(DOMAIN_OBJ, &present);
+    size_t countdown = lt_thread.countdown;
+    lt_thread.countdown = SIZE_MAX;
+    present.free(present.context, present.malloc(present.context, 1));
+    bool untouched = lt_thread.countdown == SIZE_MAX;
+    lt_thread.countdown = countdown;
+    return untouched;
+}
+
+void lt_pymalloc_enter(void) {
+    has_left = false;
+    if (arenas.allocate && !is_wrapped && has_own_pools())
+        wrap_objects();
+}
+
+/* If tracemalloc has since wrapped the wrapper, that stays, and passes every call on. */
+void lt_pymalloc_leave(void) {
+    object_allocator present[DOMAIN_OBJ + 1];
+    has_left = true;
+    if (!is_wrapped)
+        return;
+    for (int domain = DOMAIN_MEM; domain <= DOMAIN_OBJ; domain++)
+        PyMem_GetAllocator(domain, &present[domain]);
+    if (present[DOMAIN_OBJ].malloc != object_malloc)
+        return;
+    for (int domain = present[DOMAIN_MEM].malloc == object_malloc ? DOMAIN_MEM : DOMAIN_OBJ; domain <= DOMAIN_OBJ;
+         domain++) {
+        object_allocator own = objects;
+        own.context = present[domain].context;
+        PyMem_SetAllocator(domain, &own);
+    }
+    is_wrapped = false;
 }

@@ -7,6 +7,7 @@
 #include "core/ring.h"
 #include "hooks/hooks.h"
 #include "hooks/with_stack.h"
+#include "stacks/definitions.h"
 #include "stacks/frequent.h"
 
 /* Not from malloc: freeing one would give an arena to a thread that never allocates. */
@@ -53,6 +54,7 @@ static void *begin(void *data) {
     void *argument = given->argument;
     uint32_t label = given->label;
     lt_thread.origin = given->origin;
+    lt_thread.origin_edition = lt_first_edition;
     __atomic_clear(&given->taken, __ATOMIC_RELEASE);
     record_start(label);
     return routine(argument);

@@ -15,7 +15,7 @@ bool lt_in_shim(const void *address) {
 }
 
 /* The handle is never closed: a definition that has been remembered must stay loaded. */
-static void *definition_from(const char *path, const char *name) {
+static void *definition_from(const char *path, const void *name) {
     void *library = path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *found = library ? lt_real_dlsym()(library, name) : NULL;
     if (found && !lt_in_shim(found))
@@ -58,18 +58,23 @@ static int copy_path(struct dl_phdr_info *module, size_t size, void *context) {
     return 1;
 }
 
-/* For a caller that does not name the library that it uses, or that was reached by a tail call. One path is copied
- * at a time, because dlopen inside dl_iterate_phdr would take the loader's two locks in the wrong order. */
-static LT_SLOW void *any_definition(const char *name) {
+/* One path is copied at a time, because dlopen inside dl_iterate_phdr would take the loader's two locks in the wrong
+ * order. */
+void *lt_find_in_libraries(void *(*visit)(const char *path, const void *context), const void *context) {
     void *found = NULL;
     module_query query;
     for (size_t index = 0; !found; index++) {
         query.skip = index;
         if (!dl_iterate_phdr(copy_path, &query))
             break;
-        found = definition_from(query.path, name);
+        found = visit(query.path, context);
     }
     return found;
+}
+
+/* For a caller that does not name the library that it uses, or that was reached by a tail call. */
+static LT_SLOW void *any_definition(const char *name) {
+    return lt_find_in_libraries(definition_from, name);
 }
 
 static void find_extent(uintptr_t address, uintptr_t *start, uintptr_t *size) {

@@ -26,6 +26,9 @@ void *lt_definition_beside(const char *name, uintptr_t address);
 
 bool lt_in_shim(const void *address);
 
+/* The first result that is not NULL, in the order of loading. The program's own path is empty. */
+void *lt_find_in_libraries(void *(*visit)(const char *path, const void *context), const void *context);
+
 void *lt_bind_caller(lt_symbol *symbol, uintptr_t caller);
 
 /* The function that a hook passes its call on to. NULL only if no loaded library defines it. */

@@ -41,6 +41,10 @@ void lt_stacks_init(void) {
     errno = saved;
 }
 
+void lt_stacks_for_new_collector(void) {
+    lt_first_edition = __atomic_add_fetch(&lt_edition, 1, __ATOMIC_RELAXED);
+}
+
 void lt_stacks_after_fork(void) {
     lt_workspaces_after_fork();
     lt_native_after_fork();
@@ -144,9 +148,9 @@ static void notice_once(bool *sent, const char *kind, const char *message) {
 
 uint64_t lt_stack_capture(void) {
     static bool told_problem, told_crowded;
-    const lt_ring_header *ring = lt_ring();
-    if (!ring)
+    if (!lt_active())
         return 0;
+    const lt_ring_header *ring = lt_ring();
     if (LT_UNLIKELY(problem) && !__atomic_load_n(&told_problem, __ATOMIC_RELAXED))
         notice_once(&told_problem, problem_kind, problem);
     lt_workspace *workspace = lt_workspace_claim();
@@ -156,7 +160,7 @@ uint64_t lt_stack_capture(void) {
         return 0;
     }
     lt_follow_edition(ring);
-    uint64_t origin = lt_thread.origin ? lt_thread.origin : __atomic_load_n(&ring->origin, __ATOMIC_RELAXED);
+    uint64_t origin = lt_origin(ring);
     uint64_t key = lt_define_stack(origin, workspace->frames, collect_frames(workspace));
     lt_workspace_release(workspace);
     return key;

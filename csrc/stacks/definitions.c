@@ -11,7 +11,7 @@
 /* The low bits of a stack's key count its origins. */
 #define DEPTH_MASK 15u
 
-uint32_t lt_edition;
+uint32_t lt_edition, lt_first_edition;
 
 /* What was sent lately, the newest of a set first. Some bits of a key choose the set, and 32 others, with the edition,
  * make the tag. To lose one, to a newer key or in a race, only costs sending it again. */

@@ -19,6 +19,9 @@ typedef struct {
  * a definition was sent must have the edition in its key. */
 extern LT_HIDDEN uint32_t lt_edition;
 
+/* What this collector's editions count from. Each that attaches gets a range that none before it has used. */
+extern LT_HIDDEN uint32_t lt_first_edition;
+
 static inline uint32_t lt_current_edition(void) {
     return __atomic_load_n(&lt_edition, __ATOMIC_RELAXED);
 }
@@ -26,8 +29,14 @@ static inline uint32_t lt_current_edition(void) {
 /* Before each capture. A forked child keeps its parent's edition until the collector has seen its ring. */
 static inline void lt_follow_edition(const lt_ring_header *ring) {
     uint32_t told = __atomic_load_n(&ring->edition, __ATOMIC_RELAXED);
-    if (LT_UNLIKELY(told != lt_current_edition()) && told)
-        __atomic_store_n(&lt_edition, told, __ATOMIC_RELAXED);
+    if (LT_UNLIKELY(lt_first_edition + told != lt_current_edition()) && told)
+        __atomic_store_n(&lt_edition, lt_first_edition + told, __ATOMIC_RELAXED);
+}
+
+/* The stack that started this thread, or else this process; 0 if this collector was never told of it. */
+static inline uint64_t lt_origin(const lt_ring_header *ring) {
+    bool is_known = lt_thread.origin && lt_thread.origin_edition == lt_first_edition;
+    return is_known ? lt_thread.origin : __atomic_load_n(&ring->origin, __ATOMIC_RELAXED);
 }
 
 /* `text` is as in lt_owner_definition. False if the collector still lacks it, so that the caller must

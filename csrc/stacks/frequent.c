@@ -64,7 +64,7 @@ uint64_t lt_stack_capture_frequent(void) {
     if (!workspace)
         return lt_stack_capture();
     lt_follow_edition(ring);
-    uint64_t origin = lt_thread.origin ? lt_thread.origin : __atomic_load_n(&ring->origin, __ATOMIC_RELAXED);
+    uint64_t origin = lt_origin(ring);
     uint64_t stack = python_stack(workspace, origin);
     lt_workspace_release(workspace);
     return stack ? stack : lt_stack_capture();

@@ -10,6 +10,9 @@ void lt_stacks_init(void);
 /* In a forked child, before it runs anything else. Definitions that the parent sent stay sent. */
 void lt_stacks_after_fork(void);
 
+/* Every definition is sent again at its next use. */
+void lt_stacks_for_new_collector(void);
+
 /* Captures the stack, without the shim's own frames, rooted in the thread's origin or else the
  * process's. Sends the definitions that the collector lacks and returns the key, or 0 if there is
  * nothing to show. Takes no lock, calls neither malloc nor Python, and leaves errno alone. */

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from _functools import partial
 
 from . import events, native, script_end
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # By the module and name of a process's target: a function from the target's arguments, by name, to its role.
 roles: dict[tuple[str, str], Callable[[dict[str, Any]], Role]] = {}
 _FunctionType = type(watch)
+_PACKAGES = "multiprocessing", "multiprocess"  # the second is a copy, with which the `datasets` library maps
 
 
 def worker(arguments: dict[str, Any]) -> Role:
@@ -28,8 +30,7 @@ def _in_pool(arguments: dict[str, Any]) -> Role:
 
 
 def watch_imports() -> None:
-    """`multiprocess` is a copy of `multiprocessing`, with which the `datasets` library maps."""
-    for package in ("multiprocessing", "multiprocess"):
+    for package in _PACKAGES:
         when_imported(f"{package}.process", _patch)
         roles[f"{package}.pool", "worker"] = _in_pool
     for module in ("concurrent.futures.process", "loky.process_executor", "joblib.externals.loky.process_executor"):
@@ -40,15 +41,42 @@ def _patch(module: Any) -> None:
     watch(module.BaseProcess, "run", partial(_running, module), _finished)
 
 
+def tell_present_role() -> None:
+    """In a process that may have begun its target unwatched."""
+    role = _present_role()
+    if role:
+        events.send("role", role)
+
+
+def end_early() -> None:
+    """`leaktrace attach` leaves. That ends the trace as the end of the script would."""
+    if "worker" in _present_role():
+        native.search_last_in_worker()
+        script_end.skip()
+    else:
+        script_end.end(None, None, goes_on=True)
+
+
+def _present_role() -> Role:
+    modules = [native.attributes(sys.modules.get(f"{package}.process")) for package in _PACKAGES]
+    return next(filter(None, [_role_of(module.get("_current_process")) for module in modules]), {})
+
+
+def _role_of(instance: object) -> Role:
+    process = native.attributes(instance)
+    target: Any = process.get("_target")
+    if type(target) is not _FunctionType or (target.__module__, target.__name__) not in roles:
+        return {}
+    return roles[target.__module__, target.__name__](dict(zip(target.__code__.co_varnames, process["_args"])))
+
+
 def _running(module: Any, arguments: tuple[object, ...], keywords: object) -> Role | None:
     process = native.attributes(arguments[0])
     if process.get("_popen", True) is not None or vars(module).get("_current_process") is not arguments[0]:
         return None  # the job called run() itself
-    target: Any = process.get("_target")
-    if type(target) is not _FunctionType or (target.__module__, target.__name__) not in roles:
-        return {}
-    role = roles[target.__module__, target.__name__](dict(zip(target.__code__.co_varnames, process["_args"])))
-    events.send("role", role)
+    role = _role_of(arguments[0])
+    if role:
+        events.send("role", role)
     return role
 
 

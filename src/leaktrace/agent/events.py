@@ -20,6 +20,10 @@ def notice(kind: str, message: str) -> None:
         send("notice", {"notice": kind, "message": message})
 
 
+def forget_notices() -> None:
+    _noticed.clear()
+
+
 def _json(value: object) -> str:
     if isinstance(value, str):
         text = str.encode(value, "utf-8", "backslashreplace").decode()

@@ -1,4 +1,4 @@
-"""Connects the agent's parts at the start of a process, and again after a fork."""
+"""Connects the agent's parts at a process's start, after a fork, and when `leaktrace attach` comes or goes."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import atexit
 import os
 import sys
 
-from . import children, frameworks, native, script_end
+from . import children, events, frameworks, native, patching, script_end
 from .loop import epoch_at, progress, steps, tracking
 from .patching import always, guarded, watch, when_imported
 
 
-def start() -> None:
+def start(is_late: bool) -> None:
     native.set_gc_header(sys.getsizeof([]) - [].__sizeof__())
     sys.modules[f"{__package__}.progress"] = progress  # where the marks of every release look for it
     _begin_process()
@@ -21,7 +21,32 @@ def start() -> None:
     native.find_exit_handlers(atexit, atexit.register(guarded(script_end.at_exit)))
     children.watch_imports()
     frameworks.watch_imports()
-    epoch_at.watch_target(os.environ.get("LEAKTRACE_EPOCH_AT"))
+    if is_late:
+        children.tell_present_role()
+    else:
+        epoch_at.watch_target(os.environ.get("LEAKTRACE_EPOCH_AT"))
+
+
+def enter() -> None:
+    """For a collector that knows nothing of what an earlier one was told."""
+    _drop_labels()
+    events.forget_notices()
+    _begin_process()
+    patching.put_in_place()
+    frameworks.tell_settings()
+    children.tell_present_role()
+
+
+def leave() -> None:
+    try:
+        children.end_early()
+    finally:
+        patching.withdraw()
+
+
+def _drop_labels() -> None:
+    native.set_phase_label(0)
+    native.set_pass_label(0)
 
 
 def _begin_process() -> None:

@@ -9,6 +9,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def active() -> int:
     """Whether this process is traced, and this is its main interpreter."""
 
+def answer_door() -> None:
+    """Has the main thread ask `leaktrace attach` what it wants, between two bytecodes."""
+
 def note(json: str, snapshot: bool) -> None: ...
 def label() -> int:
     """What new blocks get: the phase's label, or if that is 0 the pass's."""

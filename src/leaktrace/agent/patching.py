@@ -6,6 +6,7 @@ The job enters the agent's Python only through `watched` and `guarded`, which ke
 from __future__ import annotations
 
 import sys
+from _frozen_importlib import _module_locks  # type: ignore[attr-defined]
 from _thread import get_ident
 
 from . import native
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-__all__ = ["always", "guarded", "watch", "watched", "when_imported"]
+__all__ = ["always", "guarded", "put_in_place", "watch", "watched", "when_imported", "withdraw"]
+
+_watches: list[tuple[Any, str, Any, Any]] = []  # an owner, a name, its function and the stand-in
+_is_withdrawn = False
 
 
 def watched(function: Any, before: Any, after: Any = None, gives_batches: bool = False) -> Any:
@@ -31,11 +35,33 @@ def watch(owner: Any, name: str, before: Any, after: Any = None, gives_batches: 
     """Watches a function of a module, or a method that a class defines."""
     function = vars(owner)[name]
     stand_in = watched(function, before, after, gives_batches)
-    setattr(owner, name, stand_in)
+    _watches.append((owner, name, function, stand_in))
+    if not _is_withdrawn:
+        _replace(owner, name, function, stand_in)
+
+
+def withdraw() -> None:
+    """Gives the job its own functions back, where it has not since put others there."""
+    global _is_withdrawn
+    _is_withdrawn = True
+    for owner, name, function, stand_in in _watches[::-1]:
+        _replace(owner, name, stand_in, function)
+
+
+def put_in_place() -> None:
+    global _is_withdrawn
+    _is_withdrawn = False
+    for owner, name, function, stand_in in _watches[:]:
+        _replace(owner, name, function, stand_in)
+
+
+def _replace(owner: Any, name: str, old: Any, new: Any) -> None:
+    if vars(owner).get(name) is old:
+        setattr(owner, name, new)
     # A module that only imported the function keeps having the same object as the one that defines it.
-    home = _home_of(function)
-    if home.get(name) is function:
-        home[name] = stand_in
+    home = _home_of(old)
+    if home.get(name) is old:
+        home[name] = new
 
 
 def always(arguments: object, keywords: object) -> bool:
@@ -120,8 +146,25 @@ _MethodType = type(_watcher.invalidate_caches)
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:
     """Calls back with the module once the job has imported it."""
     if name in sys.modules:
-        guarded(callback)(sys.modules[name])
+        _when_whole(name, sys.modules[name], callback)
         return
     _watcher.waiting.setdefault(name, []).append(callback)
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
+
+
+def _when_whole(name: str, module: Any, callback: Callable[[Any], None]) -> None:
+    """An attach may come in the middle of an import, whose end then shows only in the release of its lock."""
+    spec = native.attributes(native.attributes(module).get("__spec__"))
+    known = _module_locks.get(name) if spec.get("_initializing") else None
+    lock = known and known()
+    if lock is None:
+        guarded(callback)(module)
+        return
+    waiting = [callback]
+
+    def released(*_: object) -> None:
+        if not spec.get("_initializing") and name in sys.modules and waiting:
+            waiting.pop()(sys.modules[name])
+
+    lock.release = watched(lock.release, always, released)

@@ -34,7 +34,10 @@ def skip() -> None:
     native.send_counts()
 
 
-def end(error: BaseException | None, traceback: TracebackType | None, searches: bool = True) -> None:
+def end(
+    error: BaseException | None, traceback: TracebackType | None, searches: bool = True, goes_on: bool = False
+) -> None:
+    """`goes_on` if only the trace ends."""
     if _over:
         return
     native.at_boundary()
@@ -45,7 +48,8 @@ def end(error: BaseException | None, traceback: TracebackType | None, searches: 
     progress.send_latest()
     for last_word in last_words:
         last_word()
-    events.send("script_end", {"error": None if error is None else _describe(error, traceback)}, snapshot=True)
+    fields: dict[str, object] = {"error": None if error is None else _describe(error, traceback)}
+    events.send("script_end", {**fields, "goes_on": True} if goes_on else fields, snapshot=True)
 
 
 def _describe(error: BaseException, traceback: TracebackType | None) -> dict[str, object]:

@@ -6,6 +6,7 @@ import math
 import signal
 from collections import defaultdict
 
+from leaktrace.analysis.late_start import late_start
 from leaktrace.analysis.leaks.sight import find_gaps
 from leaktrace.analysis.postmortem.ending import describe_process
 from leaktrace.analysis.postmortem.failures import SURFACING_SECONDS, Failure, find_failures, leads_up_to
@@ -21,6 +22,7 @@ _BRIEF_SECONDS = 2.0  # no leak could be found in a process that lives for less
 
 def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
     notices = [
+        *late_start(recording),
         *_told(recording),
         *_untraced(recording),
         *_lost_records(recording),
@@ -53,7 +55,7 @@ def _told(recording: Recording) -> list[Notice]:
 
 def _untraced(recording: Recording) -> list[Notice]:
     untraced = recording.processes[~recording.processes.traced]
-    if untraced.empty:
+    if untraced.empty or (recording.began_late and not recording.processes.traced.any()):
         return []
     programs = [command.split(" ")[0] or "?" for command in untraced.command]
     message = (

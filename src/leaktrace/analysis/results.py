@@ -388,7 +388,7 @@ class Ending:
     @property
     def ran_out(self) -> bool:
         """Whether it died for want of a resource."""
-        return self.cause not in ("finished", "unknown", "error", "killed")
+        return self.cause not in ("finished", "running", "unknown", "error", "killed")
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Summary:
         with open(gate, "rb") as file:
             path = os.fsdecode(file.read())
         # With no path, the launcher has been killed, and its understudy reports.
-        return LEAK_STATUS if path and _report(path, self._wanted) else 0
+        return LEAK_STATUS if path and report(path, self._wanted) else 0
 
 
 def understudy_part(path: str, quiet: bool) -> Part:
@@ -95,7 +95,7 @@ def take_over(order: dict[str, Any], job: str) -> None:
     for problem in problems:
         say(problem)
     if not order["options"]["quiet"]:
-        _report(path, Wanted(summary=True, check=False))
+        report(path, Wanted(summary=True, check=False))
 
 
 def fails_check(run: Run) -> bool:
@@ -136,7 +136,7 @@ def _load_analysis() -> Any:
     return summary
 
 
-def _report(path: str, wanted: Wanted) -> bool:
+def report(path: str, wanted: Wanted) -> bool:
     """Prints what is wanted, and returns whether a check failed."""
     fails = False
     try:

@@ -14,6 +14,7 @@ from leaktrace.version import VERSION
 # Each is a module of this package with `main(argv: list[str]) -> int`.
 VERBS = {
     "run": "trace a command (the default)",
+    "attach": "trace a job that is already running",
     "report": "print the summary of traces, as text, JSON or a page",
     "flamegraph": "draw where memory leaks, peaks, ends or churns",
     "export": "write the frames as Parquet or CSV",

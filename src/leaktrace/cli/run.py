@@ -17,16 +17,10 @@ from leaktrace.record.launcher.signals import Relay, exit_like
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise LeaktraceError(f"{message}. `leaktrace run --help` lists the options")
+        raise LeaktraceError(f"{message}. `{self.prog} --help` lists the options")
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
-    parser = Parser(
-        prog="leaktrace run",
-        usage="leaktrace [run] [OPTIONS] [--] COMMAND...",
-        description="Runs a command, traces all its processes, and says what leaks.",
-        allow_abbrev=False,
-    )
+def add_recording_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="a file or folder for the trace; may hold {host} {rank} {pid} {time}")
     add(
@@ -37,11 +31,22 @@ def parse(argv: list[str]) -> argparse.Namespace:
         help="mean heap bytes between samples (default %(default)s); 1 records every allocation",
     )
     add("--no-native", action="store_true", help="record Python frames only")
+    add("--quiet", action="store_true", help="print no summary")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = Parser(
+        prog="leaktrace run",
+        usage="leaktrace [run] [OPTIONS] [--] COMMAND...",
+        description="Runs a command, traces all its processes, and says what leaks.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add_recording_options(parser)
     add("--epoch-at", metavar="MODULE:FUNCTION", help="begin an epoch at each call of this function")
     add("--fail-on-leak", action="store_true", help="exit 3 on a leak, unless the job itself failed")
     add("--fail-on-short", action="store_true", help="exit 3 if the run was too short to judge")
     peak_budget.add_option(parser, LEAK_STATUS)
-    add("--quiet", action="store_true", help="print no summary")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
     if options.command[:1] == ["--"]:

@@ -99,6 +99,7 @@ class Notice(Fact):
 class End(Fact, total=False):
     exit: int | None
     lost_records: int | None
+    left: bool
 
 
 class Failure(Fact, total=False):

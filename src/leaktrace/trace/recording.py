@@ -36,11 +36,14 @@ class Job:
     page_size: int = 4096
     version: str = ""
     environment: dict[str, str] = field(default_factory=dict)
+    age: float | None = None  # if it was attached to: the seconds that it had run by then
+    outside: bool = False  # no process was to be entered
     start: float = 0.0
     end: float = 0.0  # the last moment that the file speaks of
     process: int | None = None  # the command itself
     complete: bool = False  # false while it runs, or if the trace was cut
     exit: int | None = None
+    was_left: bool = False  # the trace has its end, and the job ran on
     lost_records: int = 0
     holes: list[Stretch] = field(default_factory=list)  # between two snapshots, where damage took the others
     # By process: from one snapshot to another, its rows are too low by amounts that are constant and unknown.
@@ -93,6 +96,10 @@ class Recording:
     @property
     def duration(self) -> float:
         return max(job.end for job in self.jobs)
+
+    @property
+    def began_late(self) -> bool:
+        return any(job.age is not None for job in self.jobs)
 
     @property
     def lost_records(self) -> int:

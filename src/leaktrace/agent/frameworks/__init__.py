@@ -32,6 +32,11 @@ def watch_imports() -> None:
         when_imported(name, partial(_patch, name))
 
 
+def tell_settings() -> None:
+    for name in settings.VARIABLES.keys() & sys.modules.keys():
+        settings.tell(name, sys.modules[name])
+
+
 def _patch(name: str, module: Any) -> None:
     if name in settings.VARIABLES:
         settings.tell(name, module)

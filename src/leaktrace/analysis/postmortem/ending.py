@@ -66,11 +66,15 @@ def _is_own_limit(cause: str, limit: str | None) -> bool:
 
 def _without_end(recording: Recording, job: int) -> Ending:
     """A container that runs out of memory may be killed whole, with the collector. Its last readings are a clue."""
-    message = "The trace has no end: the job is still running, or the trace was cut."
+    cause, message = "unknown", "The trace has no end: the job is still running, or the trace was cut."
+    if recording.jobs[job].was_left:
+        cause, message = "running", "The job ran on after the trace."
+    elif recording.jobs[job].complete and recording.jobs[job].age is not None:
+        message = "The job ended, and this kernel tells its status only to its parent."
     usage = limits.last_usage(recording, job)
-    if usage and usage[0].share >= limits.NEARLY_FULL:
+    if cause == "unknown" and usage and usage[0].share >= limits.NEARLY_FULL:
         message += f" When it stopped, {limit_of(usage[0].limit).label} was {usage[0].share:.0%} full."
-    return Ending(None, "unknown", message, usage=usage)
+    return Ending(None, cause, message, usage=usage)
 
 
 def _post_mortem(recording: Recording, chain: list[Death]) -> Ending:

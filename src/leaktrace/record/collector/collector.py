@@ -37,13 +37,14 @@ class Collector:
         kernel: Any = proc,
     ) -> None:
         self._clock, self._command = clock, job["command"]
+        self.is_late = "age" in job  # it was attached to
         self._output = output = TraceOutput(writer, job["clock"])
         output.fact("job", **{key: value for key, value in job.items() if key != "clock"})
         self._segments = Segments(output)
         self._snapshots = Snapshots(output)
         self._errors = errors = Errors(output)
         self.family = Family(output, self._segments, self._snapshots, self._retire, self._on_death, self._on_release)
-        self._polling = Polling(output, errors, self.family, self._segments, kernel)
+        self._polling = Polling(output, errors, self.family, self._segments, kernel, self.is_late)
         dispatcher = Dispatcher(output, errors, self.family, self._segments, self._snapshots, self._polling, job["cwd"])
         self._rings: Rings = Rings(output.live, dispatcher, job["sample_bytes"])
         self._poll_time = Budget(POLL_BURST_SECONDS, POLL_SHARE_OF_A_CORE)
@@ -54,7 +55,10 @@ class Collector:
 
     def begin(self, pid: int) -> None:
         """Names process 0. It comes before any ring."""
-        self.family.add(pid, 0, self._command, forked=False, traced=False)
+        if self.is_late:
+            self._polling.begin_late(pid)
+        else:
+            self.family.add(pid, 0, self._command, forked=False, traced=False)
 
     def attach(self, pid: int, memfd: int) -> None:
         try:
@@ -65,6 +69,9 @@ class Collector:
     def look_at(self, process: Process) -> None:
         """For a process that may have ended."""
         self._polling.look_at(process)
+
+    def notice(self, kind: str, message: str) -> None:
+        self._output.notice(kind, message)
 
     def asked_to_stop(self, number: int, clock: int) -> None:
         """The launcher got this signal, and so did the command."""
@@ -103,15 +110,25 @@ class Collector:
                 self._polling.look_at(process)
         if self.family.root:
             self.family.has_ended(self.family.root, status, gone=True)
+        self._end(accept, failed=status != 0, exit=status)
+
+    def leave(self, accept: Callable[[], None]) -> None:
+        """The trace ends, and the job runs on."""
+        self._end(accept, failed=False, exit=None, left=True)
+
+    def _end(self, accept: Callable[[], None], failed: bool, **ending: object) -> None:
         self._read(accept)
+        for ring in self._rings if self.is_late else ():
+            ring.close()
         self._polling.read_machine()
         for process in self.family.living():
             self.family.write_churn(process, always=True)
-        self._polling.tell_left_behind()
+        if "left" not in ending:
+            self._polling.tell_left_behind()
         self._errors.tell_counts()
-        self._snapshots.at_end(failed=status != 0)
+        self._snapshots.at_end(failed)
         self._write_totals()
-        self._output.fact("end", exit=status, lost_records=self._rings.lost)
+        self._output.fact("end", **ending, lost_records=self._rings.lost)
         self._flush()
 
     def _read(self, accept: Callable[[], None]) -> float:

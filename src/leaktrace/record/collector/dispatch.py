@@ -32,6 +32,8 @@ class Dispatcher:
         self.trough = snapshots.at_trough
 
     def start(self, ring: Ring, command: list[str], variables: list[str]) -> None:
+        if ring.is_late:
+            self._polling.catch_up_with(ring.pid)
         self._family.start(ring, command, dict(variable.partition("=")[::2] for variable in variables))
 
     def define_owner(self, process: Process, key: int, is_python: bool, path: str, name: str) -> None:

@@ -13,8 +13,10 @@ from leaktrace.record.collector.processes.process import Process
 from leaktrace.record.collector.processes.segment_sizes import SegmentSizes
 from leaktrace.record.collector.processes.segments import AS_HEIR, Segments
 from leaktrace.record.collector.processes.tree import Family
+from leaktrace.record.collector.processes.unhooked import UnhookedSegments
 from leaktrace.record.collector.processes.untouched import UntouchedPages
 from leaktrace.record.proc import Stat
+from leaktrace.trace.ranks import PROCESS_VARIABLES
 from leaktrace.trace.resources import LEAST_BYTES, limit_of
 
 POLLS_PER_EXAMPLE = 4
@@ -27,9 +29,13 @@ def as_amounts(name: str, reading: int) -> tuple[int, int]:
 
 
 class Polling:
-    """`kernel` is the module `leaktrace.record.proc`, or a stand-in with its names."""
+    """`kernel` is the module `leaktrace.record.proc`, or a stand-in with its names. With `is_late`, the job was
+    already running, and /proc must also tell what the hooks would have."""
 
-    def __init__(self, output: TraceOutput, errors: Errors, family: Family, segments: Segments, kernel: Any) -> None:
+    def __init__(
+        self, output: TraceOutput, errors: Errors, family: Family, segments: Segments, kernel: Any, is_late: bool
+    ) -> None:
+        self._unhooked = UnhookedSegments(segments, kernel) if is_late else None
         self._errors = errors
         self._output, self._family, self._segments, self._kernel = output, family, segments, kernel
         self._probe = kernel.KernelProbe(output.fact)
@@ -55,6 +61,29 @@ class Polling:
         with self._errors.contained("a reading of shared memory"):
             self._sizes.take_turn(now)
         self.read_machine()
+
+    def begin_late(self, pid: int) -> None:
+        """Takes in a job as it stands. It takes two checks for a descriptor or a thread to be believed."""
+        self._add_running(pid, 0)
+        self._find_untraced(at_once=True)
+        for process in self._family.living():
+            self._read_twice(process)
+
+    def catch_up_with(self, pid: int) -> None:
+        """A process that was running has sent its ring. This is the last word of /proc on what it held before."""
+        if pid not in self._family.by_pid:
+            self._find_untraced(at_once=True)
+        process = self._family.by_pid.get(pid)
+        if process and not process.ring and (stat := self._kernel.read_stat(pid)):
+            process.command = self._kernel.read_command(pid) or process.command
+            process.tell(command=process.command, forked=stat.forked, environment=self._rank_variables(pid))
+            self._read_twice(process)
+
+    def _read_twice(self, process: Process) -> None:
+        with self._errors.contained("a reading of a process"):
+            for _ in range(2):
+                if (stat := self.look_at(process)) and self._read(process, stat, self._output.seconds):
+                    self._check_descriptors(process)
 
     def forget(self, process: Process) -> None:
         """For an exit or an exec. Those who shared its pages take over its part at once, before any snapshot."""
@@ -152,6 +181,8 @@ class Polling:
         if process.polls % POLLS_PER_EXAMPLE == 1:
             self._examples.gather(process)
         process.polls += 1
+        if self._unhooked and not process.ring:
+            self._unhooked.read(process)
 
     def _read_limits(self, process: Process) -> None:
         """A job may set them on itself at any time, and a worker as it starts."""
@@ -184,11 +215,21 @@ class Polling:
         # Its maps are slow to read, so they come last.
         return self._kernel.read_command(process.pid) != process.command and self._kernel.lacks_ring(process.pid)
 
-    def _find_untraced(self) -> None:
+    def _find_untraced(self, at_once: bool = False) -> None:
         """Children that have sent no ring between two polls."""
         known = self._family.by_pid
         found = self._kernel.descendants([process.pid for process in self._family.living()])
         for pid, parent in found.items():
-            if pid not in known and pid in self._strangers and (stat := self._kernel.read_stat(pid)):
-                self._family.add(pid, parent, self._kernel.read_command(pid), forked=stat.forked, traced=False)
+            if pid not in known and (at_once or pid in self._strangers):
+                self._add_running(pid, parent)
         self._strangers = found.keys() - known.keys()
+
+    def _add_running(self, pid: int, parent: int) -> None:
+        stat = self._kernel.read_stat(pid)
+        if stat or not self._family.root:
+            told: dict[str, Any] = {"environment": self._rank_variables(pid)} if self._unhooked else {}
+            command = self._kernel.read_command(pid)
+            self._family.add(pid, parent, command, forked=bool(stat and stat.forked), traced=False, **told)
+
+    def _rank_variables(self, pid: int) -> dict[str, str]:
+        return {name: value for name, value in self._kernel.read_environment(pid).items() if name in PROCESS_VARIABLES}

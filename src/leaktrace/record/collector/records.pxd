@@ -19,7 +19,7 @@ cdef extern from "records.h" nogil:
         uint64_t magic, started, fork_marker, origin, lost
         int32_t pid, parent_pid
         char device_names[16][24]
-        uint32_t label, resend_requests, edition, handles
+        uint32_t label, resend_requests, edition, handles, is_late, is_closed
 
     ctypedef struct lt_record:
         uint32_t kind, size

@@ -37,7 +37,7 @@ cdef class Ring:
     cdef readonly object process
     cdef readonly int pid, own_pid, parent_pid
     cdef readonly uint64_t fork_marker, lost
-    cdef readonly bint in_gap
+    cdef readonly bint in_gap, is_late
 
     def __init__(self, int memfd, int pid):
         cdef uint64_t size = os.fstat(memfd).st_size, slots = size - LT_HEADER_BYTES
@@ -56,6 +56,7 @@ cdef class Ring:
             # Scribbled on already. Its records still check themselves.
             self.own_pid, self.parent_pid, self.fork_marker = pid, 0, 0
         self.pid = pid or self.own_pid
+        self.is_late = header.magic == LT_RING_MAGIC and header.is_late
 
     def __dealloc__(self):
         if self.size:
@@ -67,6 +68,10 @@ cdef class Ring:
     def root(self, uint64_t origin, uint32_t label):
         """Gives a program that exec started the origin and label that it could not inherit."""
         self.reader.header.origin, self.reader.header.label = origin, label
+
+    def close(self):
+        """Its process stops recording."""
+        self.reader.header.is_closed = 1
 
     def tell_handles(self, uint32_t count):
         """The agent sees only its blocks, and must know when anything else grows."""

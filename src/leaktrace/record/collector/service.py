@@ -14,6 +14,7 @@ from typing import Any
 
 from leaktrace.record.collector.collector import Collector
 from leaktrace.record.collector.processes.process import Process
+from leaktrace.record.proc import status_through
 from leaktrace.trace.file.writer import TraceWriter
 
 # A ring is read about eight times before it would fill.
@@ -24,7 +25,10 @@ CREDENTIALS = struct.Struct("3i")
 
 
 def collect(listener: socket.socket, control: socket.socket, trace_fd: int, job: dict[str, Any]) -> None:
-    """Runs until the launcher sends the job's status or, if the launcher is gone, until the job ends."""
+    """Runs until the launcher sends the job's status or, if the launcher is gone, until the job ends.
+
+    For a job that was attached to, it runs until that ends or the launcher goes.
+    """
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -50,7 +54,7 @@ class _Service:
         while self._has_launcher and family.root is None:
             self._read_launcher()
         nap, settled = SHORTEST_NAP, time.monotonic() + SETTLED_SECONDS
-        while family.root and self._status is None and (self._has_launcher or not family.root.ended):
+        while family.root and self._goes_on(family.root):
             fullness = self._collector.step(self._accept)
             longest = LONGEST_NAP if time.monotonic() < settled else LONGEST_SETTLED_NAP
             nap = min(max(nap * min(2.0, WANTED_FULLNESS / max(fullness, 1e-6)), SHORTEST_NAP), longest)
@@ -58,13 +62,24 @@ class _Service:
             self._watch_newcomers()
             self._wait(0 if fullness > 0.5 else nap)
         status = family.root.status if self._status is None and family.root else self._status
-        self._collector.finish(self._presumed_status if status is None else status, self._accept)
+        if self._collector.is_late and family.root and not family.root.ended:
+            self._collector.leave(self._accept)
+        else:
+            self._collector.finish(self._presumed_status if status is None else status, self._accept)
         self._complain()
+
+    def _goes_on(self, root: Process) -> bool:
+        if self._collector.is_late:
+            return self._has_launcher and not root.ended
+        return self._status is None and (self._has_launcher or not root.ended)
 
     def _wait(self, seconds: float) -> None:
         for descriptor, _ in self._poll.poll(seconds):
             if descriptor in self._watched:
-                self._collector.look_at(self._watched.pop(descriptor))
+                process = self._watched.pop(descriptor)
+                self._collector.look_at(process)
+                if self._collector.is_late and (status := status_through(descriptor)) is not None:
+                    self._collector.family.has_ended(process, status, gone=True)
                 os.close(descriptor)
             else:
                 self._read_launcher()
@@ -96,6 +111,8 @@ class _Service:
         for message in map(json.loads, lines):
             if "pid" in message:
                 self._collector.begin(message["pid"])
+            if "notice" in message:
+                self._collector.notice(message["notice"], message["message"])
             if "stop" in message:
                 self._collector.asked_to_stop(message["stop"], message["clock"])
             self._status = message.get("exit", self._status)

@@ -53,7 +53,7 @@ class CollectorLink:
         self.process.kill()
         self.process.communicate()
 
-    def tell(self, **message: int) -> None:
+    def tell(self, **message: int | str) -> None:
         with contextlib.suppress(OSError):
             self.control.send(json.dumps(message).encode() + b"\n", socket.MSG_NOSIGNAL)
 

@@ -52,13 +52,22 @@ def traced(environment: Mapping[str, str], settings: Settings, package: str, soc
     for name, ours in (("LD_PRELOAD", _debug_shim() or SHIM), ("PYTHONPATH", BOOT)):
         # An empty entry in PYTHONPATH would put the working directory on the job's path.
         result[name] = ":".join(filter(None, [os.path.join(package, ours), environment.get(name)]))
-    result["LEAKTRACE_SOCKET"] = socket_name
-    result["LEAKTRACE_SAMPLE_BYTES"] = str(settings.sample_bytes)
-    result["LEAKTRACE_NATIVE"] = "1" if settings.native else "0"
-    result["LEAKTRACE_VARIABLES"] = ",".join(PROCESS_VARIABLES)
-    if settings.epoch_at:
-        result["LEAKTRACE_EPOCH_AT"] = settings.epoch_at
-    return result
+    return {**result, **for_shim(settings, socket_name)}
+
+
+def for_shim(settings: Settings, socket_name: str) -> dict[str, str]:
+    result = {
+        "LEAKTRACE_SOCKET": socket_name,
+        "LEAKTRACE_SAMPLE_BYTES": str(settings.sample_bytes),
+        "LEAKTRACE_NATIVE": "1" if settings.native else "0",
+        "LEAKTRACE_VARIABLES": ",".join(PROCESS_VARIABLES),
+    }
+    return {**result, "LEAKTRACE_EPOCH_AT": settings.epoch_at} if settings.epoch_at else result
+
+
+def own_shims() -> list[str]:
+    """The one to load comes first."""
+    return list(filter(None, [_debug_shim(), os.path.join(PACKAGE, SHIM)]))
 
 
 def for_helpers() -> dict[str, str]:

@@ -9,13 +9,17 @@ from leaktrace.record.proc.processes import (
     lacks_ring,
     open_descriptors,
     read_command,
+    read_environment,
     read_stat,
+    status_through,
 )
+from leaktrace.record.proc.regions import Region, regions
 from leaktrace.record.proc.rlimits import mapped_sizes, process_limits
 
 __all__ = [
     "KernelProbe",
     "Pages",
+    "Region",
     "Stat",
     "children",
     "descendants",
@@ -24,5 +28,8 @@ __all__ = [
     "open_descriptors",
     "process_limits",
     "read_command",
+    "read_environment",
     "read_stat",
+    "regions",
+    "status_through",
 ]

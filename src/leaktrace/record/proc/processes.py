@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -11,6 +13,8 @@ from leaktrace.record.proc.files import PROC, list_numbers, read
 
 PF_EXITING = 0x4
 PF_FORKNOEXEC = 0x40
+PIDFD_GET_INFO, PIDFD_INFO_EXIT = 0xC040FF0B, 8
+PIDFD_INFO = struct.Struct("Q52xi")  # which fields are wanted or given, and the status
 
 
 class Stat(NamedTuple):
@@ -55,6 +59,22 @@ def read_command(pid: int, proc: str = PROC) -> list[str]:
     """Its arguments; only its name if it is a zombie; nothing if it is gone."""
     text = read(f"{proc}/{pid}/cmdline").rstrip(b"\0") or read(f"{proc}/{pid}/comm").rstrip(b"\n")
     return [os.fsdecode(word) for word in text.split(b"\0")] if text else []
+
+
+def read_environment(pid: int, proc: str = PROC) -> dict[str, str]:
+    """As its program began."""
+    return dict(os.fsdecode(entry).partition("=")[::2] for entry in read(f"{proc}/{pid}/environ").split(b"\0") if entry)
+
+
+def status_through(pidfd: int) -> int | None:
+    """How another's child ended, once that has reaped it. Linux tells from 6.15."""
+    info = bytearray(PIDFD_INFO.pack(PIDFD_INFO_EXIT, 0))
+    try:
+        fcntl.ioctl(pidfd, PIDFD_GET_INFO, info)
+    except OSError:
+        return None
+    told, status = PIDFD_INFO.unpack(info)
+    return os.waitstatus_to_exitcode(status) if told & PIDFD_INFO_EXIT else None
 
 
 def lacks_ring(pid: int, proc: str = PROC) -> bool:

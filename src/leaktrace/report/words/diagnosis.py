@@ -198,6 +198,8 @@ def _notices(diagnosis: Diagnosis, folder: str) -> Iterable[str]:
     ending = diagnosis.ending
     if ending.cause == "unknown":
         yield ending.message
+    if ending.cause == "running" and ending.usage and ending.usage[0].share >= NEARLY_FULL:
+        yield f"The job is near a limit: {usage_words(ending.usage[0])}."
     if ending.cause == "killed" and ending.usage and ending.usage[0].share >= NEARLY_FULL:
         # Schedulers and earlyoom send signals of their own when memory is short, and some kernels count no kills.
         yield f"It was near a limit when it ended, which may be why: {usage_words(ending.usage[0])}."

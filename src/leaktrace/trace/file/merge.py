@@ -33,7 +33,19 @@ from leaktrace.trace.roles import assign_roles
 _UNDEFINED_ACCOUNT = ("unknown", None, "live")
 _MOST_ACCOUNTS = 4096
 _USUAL_SAMPLE_BYTES = 256 << 10
-_JOB_KEYS = ("host", "command", "cwd", "started", "sample_bytes", "native", "page_size", "version", "environment")
+_JOB_KEYS = (
+    "host",
+    "command",
+    "cwd",
+    "started",
+    "sample_bytes",
+    "native",
+    "page_size",
+    "version",
+    "environment",
+    "age",
+    "outside",
+)
 
 
 def assemble(files: list[Contents]) -> Recording:
@@ -101,6 +113,7 @@ class _Part:
         job.lost_records = sum(lost.values())
         for end in file.facts.get("end", ()):
             job.complete, job.exit, job.lost_records = True, end.get("exit"), end.get("lost_records") or 0
+            job.was_left = bool(end.get("left"))
         return job
 
     def snapshots(self) -> Columns:

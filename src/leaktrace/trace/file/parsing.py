@@ -91,7 +91,7 @@ _SHAPES: dict[str, dict[str, _Check]] = {
         **_COMMAND,
         **dict.fromkeys(("host", "cwd", "version"), _TEXT),
         **dict.fromkeys(("sample_bytes", "page_size"), _INTEGER),
-        "started": _maybe(_seconds),
+        **dict.fromkeys(("started", "age"), _maybe(_seconds)),
     },
     "account": {"account": _integer, "resource": _text, "device": _TEXT, "level": _text},
     "frames": {"frames": _list_of(_row(_integer, _text, _TEXT, _INTEGER, _TEXT, _TEXT, _TEXT))},

@@ -108,6 +108,9 @@ class Segments:
         self.recent.setdefault(segment, None)
         return segment
 
+    def with_identity(self, identity: Identity) -> Segment | None:
+        return self._files.get(identity)
+
     def files(self) -> list[Segment]:
         return list(self._files.values())
 

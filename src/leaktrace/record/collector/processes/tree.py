@@ -95,7 +95,9 @@ class Family:
         if process and (process.ended or (forked and process.ring)):
             self.settle(process, gone=True)  # its pid has been used again
             process = None
-        if process:
+        if process and ring.is_late and not process.ring:
+            process.tell(traced=True)
+        elif process:
             self.leave_program(process)
             process.command = command or process.command
             process.tell(command=process.command, forked=forked, traced=True, environment=environment)

@@ -1,0 +1,1 @@
+"""`leaktrace attach`: traces a job that is already running (docs/attach.md)."""
