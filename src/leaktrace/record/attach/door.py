@@ -11,10 +11,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from leaktrace.record.attach import knock
-from leaktrace.record.attach.obstacles import NotPython, Obstacle
+from leaktrace.record.attach.obstacles import NotPython, Obstacle, shim_for
 from leaktrace.record.launcher.environment import PACKAGE
+from leaktrace.record.proc import regions
 
-DONE, NOT_NOW = b"y", b"b"
+DONE, NOT_NOW, COMING = b"y", b"b", b"w"  # the last is from agent/attaching/knock.py
 RETRY_SECONDS = 0.05  # at first; each time it waits half as long again
 INSIST_SECONDS = 1.0  # without an answer, after which it knocks once more
 LONGEST_RETRY_SECONDS = 10.0
@@ -82,7 +83,7 @@ class Door:
         if answer in (NOT_NOW, b""):
             self._insists = False
             self._try_again()
-        else:
+        elif answer != COMING:
             self._end(None if answer == DONE else Obstacle("the shim could not start in it"))
 
     def _try_again(self) -> None:
@@ -102,10 +103,10 @@ class Doors:
 
     def open(self, pid: int, variables: Mapping[str, str], on_end: Callable[[Obstacle | None], None]) -> None:
         """Without `variables`, the order is to leave."""
-        entries = {**variables, "LEAKTRACE_AGENT": os.path.join(PACKAGE, "agent")}
-        order = b"".join(os.fsencode(f"{name}={value}\0") for name, value in entries.items())
         self.close(pid)
         try:
+            places = {"LEAKTRACE_AGENT": os.path.join(PACKAGE, "agent"), "LEAKTRACE_SHIM": shim_for(regions(pid))}
+            order = b"".join(os.fsencode(f"{name}={value}\0") for name, value in {**variables, **places}.items())
             self.waiting[pid] = Door(pid, order, self._selector, on_end)
         except Obstacle as obstacle:
             on_end(obstacle)

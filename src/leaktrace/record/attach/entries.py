@@ -77,7 +77,7 @@ class Entries:
         if not regions or collector_of(regions):
             return
         try:
-            check_enterable(pid, regions)
+            check_enterable(pid)
         except Obstacle as obstacle:
             self._answered(pid, obstacle)
         else:

@@ -34,13 +34,13 @@ def check_watchable(pid: int) -> None:
         raise LeaktraceError(f"{pid} is a thread. Its process is {owner}")
     if pid == os.getpid():
         raise LeaktraceError(f"process {pid} is this leaktrace itself")
-    regions = proc.regions(pid)
-    if not regions:
+    if not proc.regions(pid):
         user = field(status, b"Uid:")
         whose = "cannot be read" if user == os.geteuid() else f"belongs to another user (uid {user})"
         raise LeaktraceError(f"process {pid} {whose}, so its memory is hidden. Attach as its owner, or as root")
-    if collector_of(regions):
-        raise LeaktraceError(f"process {pid} is already traced by leaktrace. `leaktrace live FILE` follows its trace")
+    for member in (pid, *proc.descendants([pid])):
+        if collector_of(proc.regions(member)):
+            raise LeaktraceError(f"process {member} is already traced. `leaktrace live FILE` follows its trace")
 
 
 def collector_of(regions: Iterable[proc.Region]) -> str | None:
@@ -50,7 +50,7 @@ def collector_of(regions: Iterable[proc.Region]) -> str | None:
     return next((name for name in names if f"@{name}\n".encode() in listening), None)
 
 
-def check_enterable(pid: int, regions: Iterable[proc.Region]) -> None:
+def check_enterable(pid: int) -> None:
     status = read(f"/proc/{pid}/status")
     if (user := _effective_user(status)) not in (None, os.geteuid()):
         raise Obstacle(f"it belongs to another user. Attach as that user: sudo -u '#{user}' leaktrace attach ...")
@@ -63,7 +63,6 @@ def check_enterable(pid: int, regions: Iterable[proc.Region]) -> None:
         raise Obstacle("it is stopped. Let it continue, and attach again")
     if re.search(rb"^x86_Thread_features:.*shstk", status, re.M):
         raise Obstacle("it has a shadow stack. Start the job under leaktrace")
-    shim_for(regions)
 
 
 def shim_for(regions: Iterable[proc.Region]) -> str:

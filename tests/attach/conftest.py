@@ -1,0 +1,73 @@
+import contextlib
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support.running import LEAKTRACE, Running, run_bounded
+
+PROGRAMS = Path(__file__).with_name("programs")
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+
+
+class Job(Running):
+    """An untraced program in a folder of its own, which ends when told to."""
+
+    def __init__(self, command, folder, **options):
+        super().__init__(command, cwd=folder, **options)
+        self.folder, self.pid, self.trace = folder, self.process.pid, folder / "job.ltrace"
+
+    def attaching(self, *options, prefix=()):
+        return Running([*prefix, *LEAKTRACE, "attach", self.pid, "-o", self.trace, *options])
+
+    def attach(self, *options, prefix=()):
+        with self.attaching(*options, prefix=prefix) as attached:
+            self.wait_until(lambda: attached.process.poll() is not None)
+            return attached.wait()
+
+    def report(self):
+        return json.loads(run_bounded([*LEAKTRACE, "report", "--json", self.trace]).stdout)
+
+    def maps(self):
+        return Path(f"/proc/{self.pid}/maps").read_text()
+
+    def is_entered(self):
+        return "memfd:leaktrace" in self.maps()
+
+    def touch(self, name):
+        (self.folder / name).touch()
+
+    def stop(self):
+        self.touch("stop")
+        result = self.wait()
+        assert (result.status, result.stderr) == (0, "")
+        return result.stdout
+
+
+@pytest.fixture
+def start_job(tmp_path_factory):
+    with contextlib.ExitStack() as running:
+
+        def start(*arguments, python=sys.executable, program="job.py", prefix=(), ready="ready", **options):
+            command = [*prefix, python, PROGRAMS / program, *arguments]
+            job = running.enter_context(Job(command, tmp_path_factory.mktemp("attach"), **options))
+            job.wait_for_output(ready)
+            return job
+
+        yield start
+
+
+@pytest.fixture
+def may_enter():
+    if YAMA.exists() and int(YAMA.read_text()) > (2 if os.geteuid() == 0 else 0):
+        pytest.skip("this kernel's Yama allows no ptrace of another's child")
+
+
+@pytest.fixture(scope="session")
+def line_of():
+    def find(marker, program="job.py"):
+        lines = (PROGRAMS / program).read_text().splitlines()
+        return next(number for number, line in enumerate(lines, 1) if "#" in line and line.endswith(marker))
+
+    return find
