@@ -65,6 +65,12 @@ def may_enter():
 
 
 @pytest.fixture(scope="session")
+def without(compile_c):
+    """The words that run a command with no use of a system call."""
+    return lambda call: [compile_c(PROGRAMS / "forbid.c", f"-DCALL=SYS_{call}")]
+
+
+@pytest.fixture(scope="session")
 def line_of():
     def find(marker, program="job.py"):
         lines = (PROGRAMS / program).read_text().splitlines()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.interpreters import missing
+from support.plugin import build_plugin
 from support.running import MIB
 
 import leaktrace
@@ -126,3 +127,14 @@ def test_a_death_gets_its_post_mortem(start_job, line_of):
     assert "Too many open files" in job.attach().stderr
     ending = job.report()["ending"]
     assert (ending["exit"], ending["limit"], ending["line"]) == (1, "fd", line_of("descriptor leak"))
+
+
+def test_a_device_that_fills_gets_its_line_and_no_claim_on_what_was_not_seen(
+    start_job, paddle_python, tmp_path, line_of
+):
+    variables = {**build_plugin(paddle_python, tmp_path), "PLUGIN_CAPACITY_MIB": 300}
+    job = start_job(python=paddle_python, program="on_plugin.py", env=variables)
+    summary = " ".join(job.attach().stderr.split())
+    finding = job.report()["findings"][0]
+    assert (finding["resource"], finding["line"]) == ("device", line_of("device leak", "on_plugin.py"))
+    assert "device out of memory" in summary and "leave out what the device held before" in summary

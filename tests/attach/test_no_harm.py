@@ -118,9 +118,9 @@ def test_a_main_thread_that_sleeps_is_not_woken(start_job):
     assert job.stop() == "ready\nslept True\ndone\n"
 
 
-def test_python_3_14_needs_no_ptrace_of_ours(start_job, compile_c):
+def test_python_3_14_needs_no_ptrace_of_ours(start_job, without):
     job = start_job("heap", python=interpreter("3.14"))
-    assert job.attach("--seconds", 2, "--quiet", prefix=[compile_c(PROGRAMS / "no_ptrace.c")]).stderr == ""
+    assert job.attach("--seconds", 2, "--quiet", prefix=without("ptrace")).stderr == ""
     assert "never saw" in job.report()["notices"][0]["message"]
     job.stop()
 

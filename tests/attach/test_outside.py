@@ -8,12 +8,11 @@ import time
 
 import pytest
 from support.confinement import child_cgroup
-from support.interpreters import CHECKOUT, tool
+from support.interpreters import tool
 from support.running import LEAKTRACE, MIB, Running, run_bounded
 
 import leaktrace
 
-PROGRAMS = CHECKOUT / "tests/attach/programs"
 NOBODY = 65534
 AS_NOBODY = f"import os; os.setgid({NOBODY}); os.setuid({NOBODY})"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
@@ -54,19 +53,21 @@ def test_the_whole_tree_is_seen_and_a_healthy_one_has_no_leak(start_job):
     assert job.report()["verdict"] == "no leak"
 
 
-def test_a_kill_for_memory_gets_its_post_mortem(start_job):
+@pytest.mark.parametrize("is_old_kernel", [False, True])
+def test_a_kill_for_memory_gets_its_post_mortem(start_job, without, is_old_kernel):
+    """The shell reaps the job at once, and without a pidfd nothing tells its status."""
     with child_cgroup(90 * MIB) as confined:
-        job = start_job("heap", prefix=confined)
-        with job.attaching("--outside") as attached:
-            assert "the job died" in attached.wait().stderr.lower()
-        assert job.wait().status == -signal.SIGKILL
+        job = start_job("heap", prefix=["sh", "-c", '"$@"; exit $?', "sh", *confined])
+        (job.pid,) = {one.pid for one in job.tree()} - {job.pid}
+        result = job.attach("--outside", prefix=without("pidfd_open") if is_old_kernel else ())
+        assert "the job died" in result.stderr and job.wait().status == 128 + signal.SIGKILL
     ending = job.report()["ending"]
     assert (ending["exit"], ending["limit"]) == (-signal.SIGKILL, "cgroup")
 
 
-def test_without_ptrace_it_falls_back_and_says_what_would_allow_more(start_job, compile_c, may_enter):
+def test_without_ptrace_it_falls_back_and_says_what_would_allow_more(start_job, without, may_enter):
     job = start_job("heap")
-    result = job.attach("--seconds", 2, "--quiet", prefix=[compile_c(PROGRAMS / "no_ptrace.c")])
+    result = job.attach("--seconds", 2, "--quiet", prefix=without("ptrace"))
     assert result.status == 0 and "watched from outside" in result.stderr and "SYS_PTRACE" in result.stderr
     assert "not entered" in [notice["kind"] for notice in job.report()["notices"]]
     assert "leaktrace" not in job.maps()

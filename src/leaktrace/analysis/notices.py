@@ -27,7 +27,7 @@ def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
         *_untraced(recording),
         *_lost_records(recording),
         *_survived_failures(recording, ending),
-        *_survived_kills(recording),
+        *_survived_kills(recording, ending),
         *_left_behind(recording),
     ]
     return list(dict.fromkeys(notices))
@@ -120,7 +120,7 @@ def _sequel(ending: Ending, failure: Failure) -> str:
     return f"The job failed {seconds:.1f} s later, but nothing shows that this was why."
 
 
-def _survived_kills(recording: Recording) -> list[Notice]:
+def _survived_kills(recording: Recording, ending: Ending) -> list[Notice]:
     """Processes that the kernel killed for memory, in a job that outlived them."""
     if not recording.facts_of("oom_kill"):
         return []
@@ -136,7 +136,8 @@ def _survived_kills(recording: Recording) -> list[Notice]:
     if not victims:
         return []
     names = _some([describe_process(recording, process) for process in victims[: _MOST_NAMED + 1]])
-    message = f"The kernel killed {names} for want of memory. The job went on."
+    message = f"The kernel killed {names} for want of memory."
+    message += "" if ending.cause == "unknown" else " The job went on."
     return [Notice("survived failure", message, time=float(processes.end[victims].min()))]
 
 

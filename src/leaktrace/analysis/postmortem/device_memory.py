@@ -25,6 +25,8 @@ FULL, FRAGMENTED, TOO_LARGE, HELD_ELSEWHERE = "full", "fragmented", "too large",
 # Every pool has some crumbs, and every driver keeps some memory for itself. Below this share neither is the cause.
 _BLAMED_SHARE = 0.15
 _RAISE_LIMIT = "Raise the framework's memory limit."
+_RELEASE = "Release what the largest sites keep. If all of it is needed, use a smaller batch or mixed precision."
+_PARTLY_SEEN = "The request found no room. The figures leave out what the device held before the trace began."
 _COPY_BATCHES = "Keep copies of pinned tensors in ordinary memory, and prefetch fewer."
 _FEWER_SIZES = "Pad inputs to a few fixed sizes, and move small results that you keep to the host."
 
@@ -36,6 +38,8 @@ def describe(recording: Recording, failure: Failure) -> OutOfMemory:
     if failure.resource == "pinned":
         capacity, explanation, advice = _of_pinned(recording, failure, framework)
         diagnosis = diagnose({**fact, "capacity": capacity})
+    elif recording.began_late and diagnose(fact) != TOO_LARGE:
+        capacity, diagnosis, explanation, advice = fact.get("capacity"), FULL, _PARTLY_SEEN, _RELEASE
     else:
         capacity, diagnosis = fact.get("capacity"), diagnose(fact)
         is_crowded = diagnosis == FULL and beside >= _BLAMED_SHARE * (capacity or fact.get("reserved") or math.inf)
@@ -140,4 +144,4 @@ def _advice(
         return f"{installed.remedy(framework, OWN_LIMIT, device) or _RAISE_LIMIT} Or use a smaller batch."
     if is_crowded:
         return "Free what libraries have allocated beside the pool, or bound their workspaces and their own pools."
-    return "Release what the largest sites keep. If all of it is needed, use a smaller batch or mixed precision."
+    return _RELEASE

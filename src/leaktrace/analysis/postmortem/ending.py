@@ -82,16 +82,17 @@ def _post_mortem(recording: Recording, chain: list[Death]) -> Ending:
     cause = find_cause(recording, death)
     failure = cause.failure
     stop = None if cause.shortage else stopping_signal(recording, chain)
+    pooled = device_memory.describe(recording, failure) if failure and failure.shortage.pooled else None
     return Ending(
         exit=chain[0].status,
         cause=cause.name,
-        message=_message(recording, death, cause),
+        message=_message(recording, death, cause, pooled.explanation if pooled else ""),
         process=cause.process,
         time=cause.time,
         site=_failing_call(recording, death, failure),
         largest=_largest(recording, cause),
         usage=cause.usage,
-        out_of_memory=device_memory.describe(recording, failure) if failure and failure.shortage.pooled else None,
+        out_of_memory=pooled,
         via=via_of(recording, failure.stack) if failure else None,
         limit=cause.limit,
         requested=failure.requested if failure and not resource_of(failure.resource).counted else None,
@@ -148,7 +149,7 @@ def _largest(recording: Recording, cause: Cause) -> tuple[LargeSite, ...]:
     )
 
 
-def _message(recording: Recording, death: Death, cause: Cause) -> str:
+def _message(recording: Recording, death: Death, cause: Cause, explanation: str) -> str:
     who = describe_process(recording, death.process)
     if error := death.error:
         line = next(iter((error.get("message") or "").strip().splitlines()), "")
@@ -160,8 +161,7 @@ def _message(recording: Recording, death: Death, cause: Cause) -> str:
     if failure := cause.failure:
         where = f" in {describe_process(recording, failure.process)}" if failure.process != death.process else ""
         sentences.append(f"Before that, {failure.describe()}{where}.")
-        sentences.append(device_memory.describe(recording, failure).explanation if failure.shortage.pooled else "")
-    return " ".join(filter(None, (*sentences, cause.evidence)))
+    return " ".join(filter(None, (*sentences, explanation, cause.evidence)))
 
 
 def describe_process(recording: Recording, process: int) -> str:

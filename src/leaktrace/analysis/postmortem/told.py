@@ -61,10 +61,9 @@ def told_failure(recording: Recording, death: Death) -> Failure | None:
         "reserved": held.get("reserved"),
         "capacity": recording.limit(device, death.process),
     }
-    failure = Failure(
+    return Failure(
         DEVICE, "a request", "device", device, requested, None, death.process, 0, time, snapshot, False, fact
     )
-    return with_told_figures(failure, death)
 
 
 def _size(pattern: re.Pattern[str], text: str) -> int | None:

@@ -116,6 +116,10 @@ class Doors:
         if door := self.waiting.pop(pid, None):
             door.close()
 
+    def close_all(self) -> None:
+        for pid in list(self.waiting):
+            self.close(pid)
+
     def serve(self, seconds: float) -> None:
         """Returns after that long at most."""
         for door in self.waiting.values():

@@ -12,6 +12,7 @@ from leaktrace.record.attach.obstacles import NotPython, Obstacle, check_enterab
 
 SHORTEST_PAUSE, SHARE_OF_A_CORE = 0.1, 0.002  # of the search for new processes
 PATIENCE = 5.0  # seconds, before the user is told that a process has not answered
+LEAST_SILENCE = 1.0  # the same, when the trace ends sooner
 LEAVING_SECONDS = 5.0  # enough for a last search for holders
 SILENT = "its main thread has not come back to Python. It is entered if that does"
 
@@ -44,17 +45,22 @@ class Entries:
         """One that does not answer stops recording when the collector closes its ring."""
         for pid in list(self._asked_at):
             self._give_notice(pid)
-        for pid in list(self._doors.waiting):
-            self._doors.close(pid)
-        for pid, _, _ in self._find_programs():
-            if any(self._variables["LEAKTRACE_SOCKET"] in region.path for region in proc.regions(pid)):
+        self._doors.close_all()
+        deadline, told = time.monotonic() + LEAVING_SECONDS, set[int]()
+        # One may fork before it has left.
+        while entered := [pid for pid, _, _ in self._find_programs() if pid not in told and self._is_entered(pid)]:
+            told.update(entered)
+            for pid in entered:
                 self._doors.open(pid, {}, lambda obstacle: None)
-        deadline = time.monotonic() + LEAVING_SECONDS
-        while self._doors.waiting and time.monotonic() < deadline:
-            self._doors.serve(SHORTEST_PAUSE)
-            self._close_doors_of_the_gone()
-        for pid in list(self._doors.waiting):
-            self._doors.close(pid)
+            while self._doors.waiting and time.monotonic() < deadline:
+                self._doors.serve(SHORTEST_PAUSE)
+                self._close_doors_of_the_gone()
+            if time.monotonic() >= deadline:
+                break
+        self._doors.close_all()
+
+    def _is_entered(self, pid: int) -> bool:
+        return any(self._variables["LEAKTRACE_SOCKET"] in region.path for region in proc.regions(pid))
 
     def _find_programs(self) -> set[Program]:
         """Orphans too, if they were seen before."""
@@ -91,7 +97,7 @@ class Entries:
             self._complain(pid, str(obstacle))
 
     def _give_notice(self, pid: int) -> None:
-        if time.monotonic() - self._asked_at.pop(pid) > SHORTEST_PAUSE * 10 and pid in self._doors.waiting:
+        if time.monotonic() - self._asked_at.pop(pid) > LEAST_SILENCE and pid in self._doors.waiting:
             self._complain(pid, SILENT)
 
     def _close_doors_of_the_gone(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import time
 from array import array
 from collections.abc import Callable
@@ -151,6 +152,8 @@ class Collector:
         """Records what stood against its limit, and the kernel's count of its kills, before anyone tidies up."""
         self._polling.read_machine()
         self._write_totals()
+        if self.is_late and process.status in (None, -signal.SIGKILL) and self._polling.claims_a_kill():
+            process.status = -signal.SIGKILL  # before Linux 6.15, only its parent is told
         with self._errors.contained("the cause of a death"):
             if failure := self._polling.failure_behind_bus_error(process):
                 snapshot = self._snapshots.at_failure(Reason.FAILURE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import signal
+from collections import deque
 from typing import Any
 
 from leaktrace.record.collector.errors import Errors
@@ -21,6 +22,7 @@ from leaktrace.trace.resources import LEAST_BYTES, limit_of
 
 POLLS_PER_EXAMPLE = 4
 NEW_HIGH = 1.02
+MOST_KILLS, DYING_SECONDS = 64, 5.0  # a large process takes seconds to give its memory back
 
 
 def as_amounts(name: str, reading: int) -> tuple[int, int]:
@@ -37,8 +39,9 @@ class Polling:
     ) -> None:
         self._unhooked = UnhookedSegments(segments, kernel) if is_late else None
         self._errors = errors
+        self._kills: deque[float] = deque(maxlen=MOST_KILLS)  # when each was counted
         self._output, self._family, self._segments, self._kernel = output, family, segments, kernel
-        self._probe = kernel.KernelProbe(output.fact)
+        self._probe = kernel.KernelProbe(self._tell)
         self._examples = Examples(output)
         self._sizes = SegmentSizes(segments, family.living, kernel)
         self._untouched = UntouchedPages(output, kernel)
@@ -98,6 +101,15 @@ class Polling:
         if newest:
             with self._errors.contained("a reading of the machine"):
                 self.machine = self._probe.read_machine(newest.pid, self._output.seconds)
+
+    def claims_a_kill(self) -> bool:
+        """For a death of unknown status: whether the kernel has just killed for memory one more than was claimed."""
+        return bool(self._kills) and self._output.seconds - self._kills.pop() <= DYING_SECONDS
+
+    def _tell(self, kind: str, /, **fields: Any) -> None:
+        if kind == "oom_kill":
+            self._kills.extend([self._output.seconds] * min(fields["kills"], MOST_KILLS))
+        self._output.fact(kind, **fields)
 
     def tell_left_behind(self) -> None:
         with self._errors.contained("the list of segments left behind"):

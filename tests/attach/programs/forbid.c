@@ -1,4 +1,5 @@
-/* Runs a command for which ptrace fails with EPERM, as under Docker's default seccomp profile before Linux 4.8. */
+/* Runs a command for which the system call CALL fails with EPERM, as ptrace does under Docker's default seccomp
+ * profile before Linux 4.8. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -10,7 +11,7 @@
 int main(int count, char **words) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
