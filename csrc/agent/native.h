@@ -51,4 +51,6 @@
 #define LT_DECLARE_NATIVE(name, flags) py_object *lt_native_##name(py_object *module, py_object *arguments);
 LT_NATIVE_FUNCTIONS(LT_DECLARE_NATIVE)
 
+LT_EXPORT py_object *PyInit__leaktrace_native(void);
+
 #endif

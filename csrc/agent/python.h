@@ -91,7 +91,7 @@ typedef int (*py_tracer)(py_object *, py_object *frame, int event, py_object *);
     X(py_object *, PyDict_New, void)                                                                                   \
     X(int, PyDict_Next, py_object *, ssize_t *, py_object **, py_object **)                                            \
     X(ssize_t, PyDict_Size, py_object *)                                                                               \
-    X(py_object *, PyEval_GetBuiltins, void)                                                                           \
+    X(int, PyDict_Update, py_object *, py_object *)                                                                    \
     X(py_object *, PyFunction_New, py_object *, py_object *)                                                           \
     X(void, PyErr_Clear, void)                                                                                         \
     X(void, PyErr_Fetch, py_object **, py_object **, py_object **)                                                     \

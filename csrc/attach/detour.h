@@ -41,10 +41,11 @@ typedef struct {
     struct user_fpsimd_struct vectors;
 #endif
     uint32_t code[2];            /* the four bytes before its next instruction, and the four from there */
+    bool may_be_woken;           /* whoever made the present call can take EINTR */
     char pushed[LT_MOST_PUSHED]; /* for lt_divert */
 } lt_stopped_thread;
 
-/* Such a wait may end early at any time. Python runs its pending calls when a wait for a lock is interrupted. */
+/* Python runs its pending calls when a wait for a lock is interrupted, and then waits on. */
 static inline bool lt_is_futex_wait(uint64_t call, uint64_t operation) {
     operation &= FUTEX_CMD_MASK;
     return call == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);

@@ -65,7 +65,7 @@ static inline bool lt_is_at_system_call(const lt_stopped_thread *thread) {
 
 static inline size_t lt_divert(lt_stopped_thread *thread, uint64_t detour) {
     struct user_regs_struct *general = &thread->general;
-    if (thread->code[1] == LT_SVC && lt_is_futex_wait(general->regs[8], general->regs[1])) {
+    if (thread->may_be_woken && thread->code[1] == LT_SVC && lt_is_futex_wait(general->regs[8], general->regs[1])) {
         general->regs[0] = (uint64_t)-EINTR;
         general->pc += sizeof *thread->code;
     }

@@ -68,12 +68,12 @@ static inline bool lt_is_at_system_call(const lt_stopped_thread *thread) {
 }
 
 /* The kernel restarts an interrupted call only after the stop, and would do so at the detour. So that is done here. */
-static inline void lt_settle_system_call(struct user_regs_struct *general) {
+static inline void lt_settle_system_call(struct user_regs_struct *general, bool may_be_woken) {
     enum { RESTART = -512, RESTART_NO_HANDLER = -514, RESTART_BY_BLOCK = -516, SYSCALL_BYTES = 2 };
     int64_t result = (int64_t)general->rax;
     if (result != RESTART_BY_BLOCK && (result > RESTART || result < RESTART_NO_HANDLER))
         return;
-    if (lt_is_futex_wait(general->orig_rax, general->rsi)) {
+    if (may_be_woken && lt_is_futex_wait(general->orig_rax, general->rsi)) {
         general->rax = (uint64_t)-EINTR;
         return;
     }
@@ -85,7 +85,7 @@ static inline size_t lt_divert(lt_stopped_thread *thread, uint64_t detour) {
     enum { RED_ZONE = 128 };
     struct user_regs_struct *general = &thread->general;
     if (lt_is_at_system_call(thread))
-        lt_settle_system_call(general);
+        lt_settle_system_call(general, thread->may_be_woken);
     memcpy(thread->pushed, &general->rip, sizeof general->rip);
     general->rsp -= RED_ZONE + sizeof general->rip;
     general->rip = detour;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -20,17 +21,18 @@
 #include "devices/shortage.h"
 #include "hooks/hooks.h"
 #include "linking/rebind.h"
+#include "linking/relocations.h"
 #include "start.h"
 
 #define LONGEST_WAIT_MS 500
-#define SCRIPT "attaching/visit.py"
+#define SCRIPT "attaching/entry.py"
 #define PY_FILE_INPUT 257
 
 enum answer { DONE = 'y', NOT_NOW = 'b', UNABLE = 'n' };
 
 /* NAME=value, with a NUL after each. One that names no socket is the order to leave. */
 static char order[8192];
-static bool binds_operators;
+static bool binds_operators, is_answering;
 
 static char *setting(const char *name) {
     size_t length = strlen(name);
@@ -46,12 +48,11 @@ static bool take_order(int door) {
            recv(door, order, sizeof order - 2, 0) > 0 && setting("LEAKTRACE_AGENT");
 }
 
-/* The importer's own locks cannot be entered twice before 3.12, and a compiler would take the agent for the job. */
+/* The agent may be in the middle of a change, and a compiler would take its code for the job's. */
 static bool is_a_bad_moment(void) {
     uintptr_t frame = lt_innermost_frame(py.PyThreadState_Get());
     py_object *code = frame ? lt_frame_code(frame) : NULL;
-    lt_author author = code ? lt_author_of(lt_code_file(code)) : LT_USERS;
-    return author == LT_IMPORTERS || author == LT_AGENTS || lt_may_be_compiling();
+    return (code && lt_author_of(lt_code_file(code)) == LT_AGENTS) || lt_may_be_compiling();
 }
 
 static py_object *compile_script(const char *folder) {
@@ -67,16 +68,25 @@ static py_object *compile_script(const char *folder) {
     return py.Py_CompileStringExFlags(source, path, PY_FILE_INPUT, NULL, -1);
 }
 
+/* Those of the interrupted frame may be restricted, as in a named tuple's constructor. */
+static py_object *own_builtins(void) {
+    py_object *module = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "builtins");
+    return module ? py.PyObject_GenericGetDict(module, NULL) : NULL;
+}
+
 /* False only with an exception that is the job's, as when Ctrl-C comes meanwhile. */
 static bool tell_agent(bool is_leaving) {
+    static py_object *globals;
     const char *folder = setting("LEAKTRACE_AGENT");
     py_object *code = compile_script(folder);
-    py_object *globals = py.Py_BuildValue("{sOsysi}", "__builtins__", py.PyEval_GetBuiltins(), "FOLDER", folder,
-                                          "IS_LEAVING", is_leaving);
-    py_object *script = code && globals ? py.PyFunction_New(code, globals) : NULL;
+    if (!globals)
+        globals = py.Py_BuildValue("{sNsN}", "__builtins__", own_builtins(), "NATIVE", PyInit__leaktrace_native());
+    py_object *given = py.Py_BuildValue("{sysi}", "FOLDER", folder, "IS_LEAVING", is_leaving);
+    bool is_ready = code && globals && given && py.PyDict_Update(globals, given) == 0;
+    py_object *script = is_ready ? py.PyFunction_New(code, globals) : NULL;
     py_object *result = lt_call_agent(script, script ? py.Py_BuildValue("()") : NULL);
     py.Py_DecRef(script);
-    py.Py_DecRef(globals);
+    py.Py_DecRef(given);
     py.Py_DecRef(code);
     py.Py_DecRef(result);
     return result != NULL;
@@ -126,13 +136,20 @@ static enum answer obey(bool *has_raised) {
     return DONE;
 }
 
+/* Another thread may fork while the agent's Python runs. */
+static void in_forked_child(void) {
+    is_answering = false;
+    lt_end_storing();
+}
+
 /* A pending call of the interpreter's. */
 LT_EXPORT int lt_answer_door(void *unused) {
     (void)unused;
-    static bool is_answering;
     if (is_answering)
         return 0;
     is_answering = true;
+    static bool follows_forks;
+    follows_forks = follows_forks || pthread_atfork(NULL, NULL, in_forked_child) == 0;
     int saved = errno;
     bool has_raised = false;
     char name[LT_SOCKET_NAME_BYTES];

@@ -81,15 +81,23 @@ static void *without_hook(const lt_slot *slot) {
     return hidden ? hidden : lt_visible_definition(slot->name, (uintptr_t)slot->library->l_ld);
 }
 
-/* A slot that is bound to some other definition, as with RTLD_DEEPBIND, stays so. One that the loader will bind at the
- * first call still points into its own library. */
+/* The loader will bind it at its first call, and until then it points into its own library. If that library's own
+ * dependencies have another definition, nothing tells which it will get: it may have been opened with RTLD_DEEPBIND. */
+static bool will_be_bound_to(const lt_slot *slot, void *usual) {
+    const struct link_map *library = slot->library;
+    if (slot->type != LT_CALL_IN_GOT || lt_library_at(*slot->place) != library)
+        return false;
+    void *nearest = *library->l_name ? lt_real_dlsym()((void *)library, slot->name) : NULL;
+    return !nearest || nearest == usual;
+}
+
+/* A slot that is bound to some other definition stays so. */
 static void bind(const lt_slot *slot) {
     void *hook = hook_named(slot->name), *now = *slot->place;
     if (!hook || !now || now == hook || !wanted(slot->name))
         return;
     void *usual = without_hook(slot);
-    if (usual && (now == usual || (slot->type == LT_CALL_IN_GOT && slot->symbol->st_shndx == SHN_UNDEF &&
-                                   lt_library_at(now) == slot->library)))
+    if (usual && (now == usual || will_be_bound_to(slot, usual)))
         lt_store_in_slot(slot->place, hook);
 }
 

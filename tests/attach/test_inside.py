@@ -74,6 +74,12 @@ def test_a_full_cache_that_renews_its_items_is_no_leak(start_job):
     assert live.bytes.sum() > 20 * MIB and job.report()["verdict"] == "no leak"
 
 
+def test_a_leak_beside_such_a_cache_is_the_only_finding(start_job, line_of):
+    job = start_job("renewal_and_heap")
+    job.attach("--seconds", 6, "--quiet")
+    assert only_finding(job)["line"] == line_of("beside a cache")
+
+
 def test_later_children_are_followed(start_job, line_of):
     job = start_job("children")
     with job.attaching("--seconds", 7, "--quiet") as attached:
@@ -115,7 +121,9 @@ def test_a_program_at_a_fixed_address_and_another_allocator(start_job, line_of, 
 def test_training_gets_steps_phases_workers_and_holder(start_job, torch_python, line_of, framework):
     job = start_job(framework, "--leak", python=torch_python, program="trials.py", ready="losses")
     assert job.attach("--seconds", 8, "--quiet").stderr == ""
-    trace, finding = leaktrace.open(job.trace), only_finding(job)
+    trace = leaktrace.open(job.trace)
+    # Aligned blocks that are kept may really fragment the heap.
+    (finding,) = (one for one in job.report()["findings"] if one["resource"] != "fragmentation")
     assert (finding["line"], finding["kept_by"], finding["phase"]) == (line_of("forward", "trials.py"), "kept", "train")
     assert finding["rates"]["step"] == pytest.approx(16 * 4096 * 4, rel=0.15)
     assert trace.processes.role.tolist()[:3] == ["main", "worker", "worker"]

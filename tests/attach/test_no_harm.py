@@ -44,7 +44,7 @@ while True:
     with StoppedThread(pid, memory) as thread:
         if python.may_queue_from(thread):
             if sys.argv[2] == "after":
-                thread.divert(*python.detour())
+                thread.divert(*python.detour(), python.is_calling(thread))
             os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -110,6 +110,19 @@ def test_all_is_put_back(start_job, compile_c):
             attached.wait()
         assert ask() == before and os.listdir(f"/proc/{job.pid}/fd") == descriptors
     job.stop()
+
+
+@pytest.mark.parametrize(
+    "place", ["going_through_modules", "in_a_native_wait", "without_builtins", "with_a_library_of_its_own_malloc"]
+)
+def test_a_job_comes_out_well_from_a_touchy_place(start_job, compile_c, place):
+    library = compile_c(PROGRAMS / "bound.c", "-DLAZY", "-Wl,-z,lazy", shared=True)
+    variables = {"LIBRARY": library, "LD_PRELOAD": "libjemalloc.so.2"}
+    job = start_job(place, program="touchy.py", env=variables, ready="made" if "malloc" in place else "ready")
+    job.attach("--quiet")
+    assert job.stop().endswith("True\n")
+    expected = {"began late", "not entered"} if place == "in_a_native_wait" else {"began late"}
+    assert {notice["kind"] for notice in job.report()["notices"]} <= expected
 
 
 def test_a_main_thread_that_sleeps_is_not_woken(start_job):

@@ -1,6 +1,7 @@
 """An attach that only reads /proc, and the answers where there can be no more, or none."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -71,6 +72,12 @@ def test_without_ptrace_it_falls_back_and_says_what_would_allow_more(start_job, 
     assert result.status == 0 and "watched from outside" in result.stderr and "SYS_PTRACE" in result.stderr
     assert "not entered" in [notice["kind"] for notice in job.report()["notices"]]
     assert "leaktrace" not in job.maps()
+
+
+def test_a_job_with_no_free_descriptor_is_told_so(start_job):
+    job = start_job("nothing")
+    resource.prlimit(job.pid, resource.RLIMIT_NOFILE, (4, 4))
+    assert "no descriptors to spare" in job.attach("--seconds", 1, "--quiet").stderr
 
 
 def test_a_stopped_job_stays_as_it_is(start_job):

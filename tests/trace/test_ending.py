@@ -61,6 +61,16 @@ def test_sigkill_is_the_kernels_only_by_evidence(job, kill, cause):
     assert [(one.site.line, one.bytes) for one in ending.largest] == [(3, 300 * MIB)]
 
 
+def test_a_kill_is_set_against_the_use_before_the_memory_was_given_back(job):
+    job.fact("limit", limit="cgroup", value=600 * MIB)
+    for tenths, used in enumerate((590, 600, 400, 200, 20, 3), 1):
+        job.snapshot(10 + tenths / 10)
+        job.total("cgroup", used * MIB)
+        if used == 400:
+            job.fact("oom_kill", source="cgroup", kills=1)
+    assert job.judged(-9)[0].usage[0] == Usage("cgroup", 600 * MIB, 600 * MIB)
+
+
 def test_too_many_open_files(job):
     job.fail("fd", errno.EMFILE)
     job.raises("OSError", "[Errno 24] Too many open files", errno=24)

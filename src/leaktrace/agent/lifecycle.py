@@ -11,9 +11,8 @@ from .loop import epoch_at, progress, steps, tracking
 from .patching import always, guarded, watch, when_imported
 
 
-def start(is_late: bool) -> None:
+def start(is_late: bool = False) -> None:
     native.set_gc_header(sys.getsizeof([]) - [].__sizeof__())
-    sys.modules[f"{__package__}.progress"] = progress  # where the marks of every release look for it
     _begin_process()
     os.register_at_fork(after_in_child=guarded(_begin_process))
     # The interpreter waits for the script's threads before any exit handler runs, and this handler would run last.
@@ -22,8 +21,10 @@ def start(is_late: bool) -> None:
     children.watch_imports()
     frameworks.watch_imports()
     if is_late:
+        when_imported("leaktrace", _show_progress)
         children.tell_present_role()
     else:
+        _show_progress(None)
         epoch_at.watch_target(os.environ.get("LEAKTRACE_EPOCH_AT"))
 
 
@@ -42,6 +43,10 @@ def leave() -> None:
         children.end_early()
     finally:
         patching.withdraw()
+
+
+def _show_progress(marks: object) -> None:
+    sys.modules[f"{__package__}.progress"] = progress  # where the marks of every release look for it
 
 
 def _drop_labels() -> None:

@@ -1,4 +1,4 @@
-"""Brings the agent up in a new interpreter, or in one that is attached to.
+"""Brings the agent up in a new interpreter.
 
 All its modules are imported now, since it may be called in the middle of the job's own import. They import only what
 is built in or already loaded, so a job's own `json.py` or `queue.py` is unaffected.
@@ -48,39 +48,31 @@ class Finder:
         pass
 
 
-def load(is_late: bool = False) -> None:
+def load() -> None:
     methods = Loader.get_code, Loader.exec_module, Finder.find_spec, Finder.invalidate_caches
     for function in (*methods, _bracketed, _start):
         _bracketed(function.__code__)
     finder = Finder()
-    sys.meta_path.append(finder)
-    if is_late:  # another thread may be going through the list, and would miss a finder if one were taken out
-        _bring_up(finder, is_late)
-        return
     sys.meta_path.insert(0, finder)
     try:
-        _bring_up(finder, is_late)
+        native = _load_native() if _is_supported() else None
+        if native is not None:
+            native.set_places(f"<{os.path.dirname(__file__)}/", os.path.dirname(os.__file__) + os.sep)
+            native.guarded(_start)()
+            vars(finder)["find_spec"] = native.guarded(finder.find_spec)
     finally:
         sys.meta_path.remove(finder)
+        sys.meta_path.append(finder)
 
 
-def _bring_up(finder: Finder, is_late: bool) -> None:
-    native = _load_native() if _is_supported() else None
-    if native is not None:
-        native.set_places(f"<{os.path.dirname(__file__)}/", os.path.dirname(os.__file__) + os.sep)
-        native.guarded(_start)(is_late)
-        vars(finder)["find_spec"] = native.guarded(finder.find_spec)
-
-
-def _start(is_late: bool) -> None:
+def _start() -> None:
     from .lifecycle import start
 
-    start(is_late)
+    start()
 
 
 def _bracketed(code: Any) -> Any:
-    if not code.co_filename.startswith("<"):
-        _imp._fix_co_filename(code, f"<{code.co_filename}>")  # type: ignore[attr-defined]
+    _imp._fix_co_filename(code, f"<{code.co_filename}>")  # type: ignore[attr-defined]
     return code
 
 
@@ -90,7 +82,7 @@ def _is_supported() -> bool:
 
 
 def _load_native() -> Any:
-    """Loads the shim as the module `native`, if this process has it and is traced."""
+    """Loads the shim as the module `native`, if it was preloaded and this process is traced."""
     with open("/proc/self/maps", "rb") as maps:
         line = next((line for line in maps if line.endswith(SHIM + b"\n")), None)
     if line is None:

@@ -17,12 +17,14 @@ def late_start(recording: Recording) -> list[Notice]:
         return []
     length, unit = next((one for one in _UNITS if max(ages) >= 2 * one[0]), _UNITS[-1])
     began = f"The trace began {max(ages) / length:.0f} {unit} into the job"
-    held = size(_held_at_first(recording))
+    held = _held_at_first(recording)
+    amount = f"the {size(held)}" if held else "the memory"
     if not recording.processes.traced.any():
-        return [Notice("began late", f"{began}, which then held {held}. It was made from outside, so it has no lines.")]
-    message = f"{began}, and never saw the {held} allocated that the job then held."
-    if recording.accounts.device.notna().any():
-        message += " Nor are older blocks on a device counted, so a full buffer that renews them looks like growth."
+        then = f", which then held {size(held)}" if held else ""
+        return [Notice("began late", f"{began}{then}. It was made from outside, so it has no lines.")]
+    message = f"{began}, and never saw {amount} allocated that the job then held."
+    if recording.accounts.resource.isin(("device", "pinned")).any():
+        message += " Nor is older pinned or device memory counted, so a full buffer that renews it looks like growth."
     return [Notice("began late", message)]
 
 

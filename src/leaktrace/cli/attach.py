@@ -43,9 +43,11 @@ def main(argv: list[str]) -> int:
             until = "Ctrl-C" if options.seconds == math.inf else f"{options.seconds:g} s have passed"
             say(f"tracing process {options.pid} into {attachment.path} until {until}. The job then runs on")
         end = time.monotonic() + options.seconds
-        attachment.stay(lambda: bool(asked) or time.monotonic() >= end)
-        for problem in attachment.finish():
-            say(problem)
+        try:
+            attachment.stay(lambda: bool(asked) or time.monotonic() >= end)
+        finally:
+            for problem in attachment.finish():
+                say(problem)
         for number, handler in before.items():
             signal.signal(number, handler)
         if attachment.is_kept and not options.quiet:

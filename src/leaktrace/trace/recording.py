@@ -37,7 +37,6 @@ class Job:
     version: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     age: float | None = None  # if it was attached to: the seconds that it had run by then
-    outside: bool = False  # no process was to be entered
     start: float = 0.0
     end: float = 0.0  # the last moment that the file speaks of
     process: int | None = None  # the command itself

@@ -32,6 +32,11 @@ def renewal():
     recent.popitem(last=False)
 
 
+def renewal_and_heap():
+    renewal()
+    history.append(b"x" * (128 * KIB))  # beside a cache
+
+
 def descriptors():
     history.append(open(__file__))  # noqa: SIM115 descriptor leak
 
@@ -85,7 +90,7 @@ def spin():
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "renewal":
+    if "renewal" in sys.argv[1]:
         recent.update((number, b"x" * (256 * KIB)) for number in range(500))
     if "--few-descriptors" in sys.argv:
         resource.setrlimit(resource.RLIMIT_NOFILE, (350, 350))

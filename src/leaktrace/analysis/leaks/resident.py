@@ -20,9 +20,6 @@ _LEVELS = ("live", "reserved")
 _LEAST_EXCESS = 24 << 20
 _LEAST_SHARE = 0.04  # of what is resident
 _MOSTLY = 0.7
-_CONFIRMING = (
-    0.25  # of a site's growth must show in the whole. The rest may be unwritten, or fill the allocator's gaps.
-)
 _RIVALS = 1  # an allocator always wanders, even where this run saw it give nothing back
 
 
@@ -83,8 +80,6 @@ class Resident:
 
     def weigh(self, candidate: Candidate) -> Candidate | None:
         """Mappings count as far as resident memory grows with them. Without the kernel's figures, all do."""
-        if self._is_renewal(candidate):
-            return None
         if candidate.resource != "mmap" or candidate.role not in self.roles:
             return candidate
         floors = self.beyond_heap(candidate.role).floors
@@ -92,15 +87,6 @@ class Resident:
         if written <= 0 or written < min(candidate.gain / 4, _LEAST_EXCESS):
             return None
         return replace(candidate, written=written / candidate.gain)
-
-    def _is_renewal(self, candidate: Candidate) -> bool:
-        """In a trace that began late, a site rises while its new blocks replace old ones, which were never counted."""
-        if not self._sites.recording.began_late or candidate.device or candidate.role not in self.roles:
-            return False
-        is_private = candidate.resource in ("heap", "mmap")
-        whole = self.own(candidate.role) if is_private else self._totals.of(candidate.resource)
-        floors = self._rounds.floors_of(whole)
-        return bool(floors[-1] - floors[candidate.first_round] < _CONFIRMING * candidate.gain)
 
     def excesses(self) -> list[Excess]:
         found = [find(role) for role in self.roles for find in (self._copy_on_write, self._not_in_use)]

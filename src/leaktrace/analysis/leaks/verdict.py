@@ -16,6 +16,7 @@ from leaktrace.analysis.leaks.forecast import WEEK
 from leaktrace.analysis.leaks.grouping import group_candidates, scattered_groups
 from leaktrace.analysis.leaks.lingering import only_lingers, outlasted
 from leaktrace.analysis.leaks.piling import without_large_blocks
+from leaktrace.analysis.leaks.renewal import Renewals
 from leaktrace.analysis.leaks.resident import Excess, Resident
 from leaktrace.analysis.leaks.rounds import Rounds, Shortfall
 from leaktrace.analysis.leaks.sight import find_sights, lost_end_shortfall, unseen_shortfall, was_seen
@@ -57,6 +58,7 @@ class Judge:
         sized = ~self.sites.table.resource.isin(COUNTED_RESOURCES).to_numpy()
         self.sites.floors[sized] = without_large_blocks(self.sites.floors[sized], self.sites.beside[sized])
         self.resident = Resident(self.sites, self.totals)
+        self._renewals = Renewals(self.sites, self.totals, self.resident)
 
     def judge(self, to_the_end: bool = False) -> Judgement:
         """`to_the_end`: the job died of these rounds, so a rise counts even if it would have levelled off."""
@@ -95,7 +97,7 @@ class Judge:
         groups += scattered_groups(sites, candidates, taken, self._is_plausible)
         writer = FindingWriter(sites, self._schedule)
         written = writer.write(groups, [one for one in excesses if one.rise.certain])
-        written = written or tuple(map(writer.write_unwritten, self.resident.unwritten()))
+        written = self._renewals.taken_from(written) or tuple(map(writer.write_unwritten, self.resident.unwritten()))
         filling = tuple(one for one in written if one.bound and one.bound.fits and not to_the_end)
         if findings := tuple(one for one in written if one not in filling):
             return Judgement(findings, filling=filling)
@@ -103,6 +105,8 @@ class Judge:
         return Judgement(shortfall=self.rounds.as_long_again(reason) if reason else None, filling=filling)
 
     def _is_plausible(self, candidate: Candidate) -> bool:
+        if self._renewals.explain(candidate):
+            return False
         return self.resident.weigh(candidate) is not None and not only_lingers(candidate, self.sites, self._schedule)
 
     def _doubts(self, tested: list[Candidate], excesses: list[Excess]) -> Iterator[str]:

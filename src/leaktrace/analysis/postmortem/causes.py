@@ -65,6 +65,8 @@ def find_cause(recording: Recording, death: Death) -> Cause:
         killed = _at_death(recording, death, "killed")
         if kill := _kernels_kill(recording, death):
             limit, where = ("cgroup", "the job's cgroup") if kill.get("source") == "cgroup" else ("host", "the machine")
+            usage = limits.usage_at(recording, death.process, killed.snapshot, death.time, since=kill["time"])
+            killed = replace(killed, usage=usage)
             return killed.of(HOST, limit, f"The kernel recorded an out-of-memory kill in {where} at that moment.")
         return replace(killed, evidence=_NO_KILL if levels.knows_shares(recording) else _UNCOUNTED)
     if death.signal and death.signal not in _CRASHES and (death.signal == signal.SIGINT or not death.error):

@@ -19,10 +19,12 @@ _MOMENT_SECONDS = 2.0  # the longest time between two readings of the machine
 _PRLIMIT_OPTION = re.compile(r"(--as=|-v|--data=|-d)\d.*")
 
 
-def usage_at(recording: Recording, process: int, snapshot: int, time: float) -> tuple[Usage, ...]:
-    """Each limit of `process` whose use is known, the fullest first."""
+def usage_at(
+    recording: Recording, process: int, snapshot: int, time: float, since: float | None = None
+) -> tuple[Usage, ...]:
+    """Each limit of `process` whose use is known, the fullest first. `since` is when it began to die."""
     job = int(recording.processes.job.iat[process])
-    used = _shared_use(recording, job, time)
+    used = _shared_use(recording, job, time, since)
     if snapshot >= 0:
         used |= _own_use(recording, process, snapshot) | _task_use(recording, process, snapshot, time)
     usage = {name: Usage(name, use, value) for name, use in used.items() if (value := recording.limit(name, process))}
@@ -120,13 +122,14 @@ def _column(name: str) -> str:
     return "count" if limit_of(name).noun else "bytes"
 
 
-def _shared_use(recording: Recording, job: int, time: float) -> dict[str, int]:
+def _shared_use(recording: Recording, job: int, time: float, since: float | None = None) -> dict[str, int]:
     used = {}
     for name in (name for name, limit in LIMITS.items() if not limit.per_process):
         readings = total_by_time(recording, recording.accounts_of(name), _column(name), job).loc[:time]
         if len(readings):
-            # The last reading may have come after the kernel took the memory back.
-            used[name] = int(readings.iloc[-2:].max())
+            # The last readings may have come while the kernel took the memory back.
+            recent = readings.loc[since:] if since is not None else readings.iloc[:0]
+            used[name] = int(readings.iloc[-2 - len(recent) :].max())
     return used
 
 

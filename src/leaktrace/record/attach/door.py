@@ -38,12 +38,16 @@ class Door:
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
         self._due: float | None = 0.0
         self._pause, self._insists = RETRY_SECONDS, False
-        self.is_open = True
+        self.is_open, self.is_busy = True, False  # the second, if it has come and asked for another time
 
     def knock_if_due(self) -> None:
         if self._due is not None and self._due <= time.monotonic():
             self._due = None
-            child, pipe = knock.start_knocking(self._pid, self._insists)
+            try:
+                child, pipe = knock.start_knocking(self._pid, self._insists)
+            except OSError:  # the machine is short of memory or pids
+                self._try_again()
+                return
             self._selector.register(pipe, selectors.EVENT_READ, partial(self._knocked, child, pipe))
 
     def close(self) -> None:
@@ -81,7 +85,7 @@ class Door:
         with connection, contextlib.suppress(OSError):
             answer = connection.recv(1)
         if answer in (NOT_NOW, b""):
-            self._insists = False
+            self._insists, self.is_busy = False, True
             self._try_again()
         elif answer != COMING:
             self._end(None if answer == DONE else Obstacle("the shim could not start in it"))

@@ -15,6 +15,7 @@ PATIENCE = 5.0  # seconds, before the user is told that a process has not answer
 LEAST_SILENCE = 1.0  # the same, when the trace ends sooner
 LEAVING_SECONDS = 5.0  # enough for a last search for holders
 SILENT = "its main thread has not come back to Python. It is entered if that does"
+BUSY = "it has been under a compiler, a profiler or a debugger. It is entered when that ends"
 
 Program = tuple[int, int, tuple[int, int]]  # a pid, when that process started, and its image, which an exec changes
 
@@ -98,7 +99,7 @@ class Entries:
 
     def _give_notice(self, pid: int) -> None:
         if time.monotonic() - self._asked_at.pop(pid) > LEAST_SILENCE and pid in self._doors.waiting:
-            self._complain(pid, SILENT)
+            self._complain(pid, BUSY if self._doors.waiting[pid].is_busy else SILENT)
 
     def _close_doors_of_the_gone(self) -> None:
         for pid in [pid for pid in self._doors.waiting if not _is_running(pid)]:

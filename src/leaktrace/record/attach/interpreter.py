@@ -17,6 +17,7 @@ LOADER = re.compile(r"ld-(linux|2\.)")
 CHECKER = re.compile(r"lib[altm]san\.so|libclang_rt\.|vgpreload_")
 # Only these take the lock of the queue of pending calls, or are called with it held.
 NEAR_THE_QUEUE = re.compile("Pending|Thread|Mutex|Signal")
+CALLERS_WORDS = 40  # of the stack: more than the C library's frames of a wait take
 
 
 class Interpreter:
@@ -66,6 +67,15 @@ class Interpreter:
             names = [name for name, place in self._python.exports.items() if address in place]
             return bool(names) and not any(map(NEAR_THE_QUEUE.search, names))
         return stopped.SAVES_WIDE_VECTORS and not any(image.holds(address) for image in self._glibc)
+
+    def is_calling(self, thread: stopped.StoppedThread) -> bool:
+        """Whether it is the interpreter that has called the C library, and no extension, which may mind an EINTR."""
+        code = [region for regions in self._files.values() for region in regions if region.is_code]
+        returns = [
+            word for word in thread.top_of_stack(CALLERS_WORDS) if any(one.start <= word < one.end for one in code)
+        ]
+        callers = [word for word in returns if not any(image.holds(word) for image in (*self._glibc, *self._loaders))]
+        return bool(callers) and all(map(self._python.holds, callers))
 
     def _images(self, pattern: str | re.Pattern[str]) -> list[Image]:
         named = (regions for path, regions in self._files.items() if re.match(pattern, os.path.basename(path)))

@@ -29,10 +29,15 @@ def start_knocking(pid: int, insists: bool) -> tuple[int, int]:
     `sys.remote_exec` does not wake a main thread that waits for a lock. With `insists`, ptrace is used in any case.
     """
     reading, writing = os.pipe()
-    child = os.fork()
-    if child == 0:
-        _knock_and_exit(pid, insists, writing)
-    os.close(writing)
+    try:
+        child = os.fork()
+        if child == 0:
+            _knock_and_exit(pid, insists, writing)
+    except OSError:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)
     return child, reading
 
 
@@ -92,7 +97,10 @@ def _by_ptrace(pid: int, python: Interpreter, memory: int) -> None:
     address, code = python.detour()
     while True:
         with StoppedThread(pid, memory) as thread:
-            if thread.is_ours and python.may_queue_from(thread):
-                thread.divert(address, code)
+            if (
+                thread.is_ours
+                and python.may_queue_from(thread)
+                and thread.divert(address, code, python.is_calling(thread))
+            ):
                 return
         time.sleep(PAUSE_SECONDS)

@@ -13,6 +13,7 @@ from leaktrace.record.proc.files import field, read
 
 RING = re.compile(r"/memfd:leaktrace:(\S+)")
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
+NEEDED_DESCRIPTORS = 4  # for a moment: the door, the collector's socket, the ring and a file
 NAMESPACES = ("pid", "net", "mnt", "user")
 
 
@@ -61,6 +62,9 @@ def check_enterable(pid: int) -> None:
         raise Obstacle(f"a debugger or tracer (pid {tracer}) holds it. Attach when that has let go")
     if re.search(rb"^State:\s+T", status, re.M):
         raise Obstacle("it is stopped. Let it continue, and attach again")
+    most = proc.process_limits(pid).get("fd")
+    if most and len(proc.open_descriptors(pid) or ()) + NEEDED_DESCRIPTORS > most:
+        raise Obstacle(f"it has no descriptors to spare. Give it some: prlimit --pid {pid} --nofile={2 * most}")
     if re.search(rb"^x86_Thread_features:.*shstk", status, re.M):
         raise Obstacle("it has a shadow stack. Start the job under leaktrace")
 
@@ -90,7 +94,10 @@ def _effective_user(status: bytes) -> int | None:
 
 
 def _link(path: str) -> str | None:
-    return os.readlink(path) if os.path.exists(path) else None
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
 
 
 def _sees_us(pid: int) -> bool:

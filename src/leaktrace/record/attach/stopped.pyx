@@ -5,6 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from posix.uio cimport iovec
 
 import os
+import re
 import struct
 
 cdef extern from "<sys/ptrace.h>":
@@ -15,6 +16,7 @@ cdef extern from "attach/detour.h":
         char general[1]  # opaque: Cython leaves `sizeof` to the C compiler
         char vectors[1]
         uint32_t code[2]
+        bint may_be_woken
         char pushed[1]
 
     const char *lt_detour_code
@@ -34,6 +36,7 @@ cdef enum:
 CAN_DIVERT = lt_can_divert()
 SAVES_WIDE_VECTORS = LT_SAVES_WIDE_VECTORS
 DOOR = b"lt_answer_door"
+SIGNAL_MASK = re.compile(rb"^(SigPnd|ShdPnd|SigBlk):\s+(\w+)", re.M)
 
 
 def detour(is_initialized, add_pending_call, dlopen, dlsym, shim):
@@ -81,13 +84,26 @@ cdef class StoppedThread:
         self.state.code[0], self.state.code[1] = struct.unpack("2I", code.ljust(8, b"\0"))
         return lt_is_at_system_call(&self.state)
 
-    def divert(self, uint64_t address, bytes code):
-        """Until the last step, nothing that the thread uses has changed."""
+    def top_of_stack(self, words):
+        data = os.pread(self.memory, 8 * words, lt_stack_pointer(&self.state))
+        return struct.unpack(f"{len(data) // 8}Q", data)
+
+    def divert(self, uint64_t address, bytes code, bint may_be_woken):
+        """Until the last step, nothing that the thread uses has changed. False if it did not take that step."""
         self.is_at_system_call()
+        self.state.may_be_woken = may_be_woken
         cdef size_t size = lt_divert(&self.state, address)
         self.write(address, code)
         self.write(lt_stack_pointer(&self.state), (<char *>self.state.pushed)[:size])
+        if self.has_a_signal_waiting():  # it must interrupt the thread's own call, which the detour would restart
+            return False
         self.exchange(SETREGSET, GENERAL, &self.state.general, sizeof(self.state.general))
+        return True
+
+    cdef has_a_signal_waiting(self):
+        with open(f"/proc/{self.pid}/status", "rb") as status:
+            masks = {name: int(mask, 16) for name, mask in SIGNAL_MASK.findall(status.read())}
+        return (masks.get(b"SigPnd", 0) | masks.get(b"ShdPnd", 0)) & ~masks.get(b"SigBlk", 0)
 
     cdef write(self, address, bytes data):
         # After an exec the descriptor still stands for the old memory, and takes nothing.

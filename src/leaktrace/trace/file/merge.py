@@ -44,7 +44,6 @@ _JOB_KEYS = (
     "version",
     "environment",
     "age",
-    "outside",
 )
 
 
