@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from accelerator.softgpu.build import build_softgpu
 from support.interpreters import interpreter
+from support.lines import line_with
 from support.plugin import DEVICE, build_plugin
 from support.running import GIB
 
@@ -71,6 +72,4 @@ def play(target, run_traced):
 
 @pytest.fixture(scope="session")
 def line_of():
-    """The number of the line of the scenes that ends in a comment."""
-    lines = (PROGRAMS / "scenes.py").read_text().splitlines()
-    return {line.rpartition("  # ")[2]: number for number, line in enumerate(lines, 1)}.__getitem__
+    return lambda comment: line_with(PROGRAMS / "scenes.py", comment)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.lines import line_with
 from support.running import LEAKTRACE, Running, run_bounded
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -72,8 +73,4 @@ def without(compile_c):
 
 @pytest.fixture(scope="session")
 def line_of():
-    def find(marker, program="job.py"):
-        lines = (PROGRAMS / program).read_text().splitlines()
-        return next(number for number, line in enumerate(lines, 1) if "#" in line and line.endswith(marker))
-
-    return find
+    return lambda comment, program="job.py": line_with(PROGRAMS / program, comment)

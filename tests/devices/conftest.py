@@ -2,6 +2,7 @@ import collections
 from pathlib import Path
 
 import pytest
+from support.lines import line_with
 from support.plugin import build_plugin
 
 import leaktrace
@@ -32,14 +33,7 @@ def on_plugin(request, run_traced, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def line_of():
-    """The number of the line of a program that ends in a comment."""
-
-    def find(program, comment):
-        lines = (PROGRAMS / program).read_text().splitlines()
-        (number,) = [number for number, line in enumerate(lines, 1) if line.endswith(f"# {comment}")]
-        return number
-
-    return find
+    return lambda program, comment: line_with(PROGRAMS / program, comment)
 
 
 @pytest.fixture(scope="session")

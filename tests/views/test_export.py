@@ -7,6 +7,7 @@ import pyarrow.parquet
 import pytest
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from support.interpreters import CHECKOUT
 from views import traces
 
 import leaktrace
@@ -26,6 +27,13 @@ def test_each_frame_is_read_back_with_its_columns_and_totals(cli, killed, tmp_pa
         assert len(frame) or name in ("descriptors", "segments", "holders")
         for column in frame.select_dtypes("number"):
             assert sum(filter(None, table[column].to_pylist())) == pytest.approx(frame[column].sum(), rel=1e-12)
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_holders_are_exported(cli, tmp_path, form):
+    trace = CHECKOUT / "tests/release/pins/0.1.0/resources.ltrace"
+    assert cli("export", trace, "-o", tmp_path, "--format", form).status == 0
+    assert READERS[form](tmp_path / f"holders.{form}")["kept_by"].to_pylist() == ["children", "previews"]
 
 
 @pytest.mark.parametrize("form", READERS)

@@ -38,7 +38,7 @@ def renewal_and_heap():
 
 
 def descriptors():
-    history.append(open(__file__))  # noqa: SIM115 descriptor leak
+    history.append(open(__file__))  # noqa: SIM115  # descriptor leak
 
 
 def segments():
