@@ -110,7 +110,7 @@ def cut_rounds(recording: Recording, schedule: Schedule, totals: Totals) -> Roun
 
 
 def cut_last_stretch(recording: Recording, schedule: Schedule, totals: Totals, resource: str = "host") -> Rounds | None:
-    """Rounds of the last climb of what a job ran out of; None if it did not fail, or the climb is too brief to judge.
+    """Rounds of the last climb of what a job ran out of; None if it ended well, or the climb is too brief to judge.
 
     `resource` is `device`, `fd`, `thread` or `process`; any other stands for the host's memory.
     """
@@ -135,7 +135,7 @@ class _Cutter:
         return self._within_cycles(start, end)
 
     def last_climb(self, row: int) -> Rounds | None:
-        if not self._work.failed:
+        if not self._work.failed and all(job.complete for job in self._recording.jobs):
             return None
         start = (self._loops.stretch or self._work.interval)[0]
         first, stop = np.searchsorted(self._times, [start, self._work.stop], "right")
