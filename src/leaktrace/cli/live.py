@@ -12,6 +12,8 @@ from rich.live import Live
 from rich.text import Text
 
 from leaktrace.analysis.run import Run
+from leaktrace.analysis.watch.verdict import RunSoFar
+from leaktrace.cli.pace import Pace
 from leaktrace.report.terminal.layout import Layout, show
 from leaktrace.report.terminal.live import live_lines
 from leaktrace.report.terminal.progress import progress
@@ -19,8 +21,6 @@ from leaktrace.report.terminal.summary import summary_lines
 from leaktrace.trace.file.reader import Follower
 
 PAUSE_SECONDS = 1.0
-# It shares a machine with the job, so a long trace is looked at less often.
-REST_PER_WORK = 9
 
 
 def main(argv: list[str]) -> int:
@@ -28,38 +28,45 @@ def main(argv: list[str]) -> int:
         prog="leaktrace live", description="Follow a running job until it ends. Ctrl-C leaves the job alone."
     )
     parser.add_argument("traces", nargs="+", metavar="TRACE")
-    follower = Follower(parser.parse_args(argv).traces)
+    paths = parser.parse_args(argv).traces
+    follower = Follower(paths, bounded=True)
     with progress("reading"):
-        lines, ended = _look(follower)
+        lines = None if follower.has_ended() else _look(follower)
     console = Console(file=sys.stdout, highlight=False)
-    if sys.stdout.isatty() and not console.is_dumb_terminal and not ended:
+    if lines and sys.stdout.isatty() and not console.is_dumb_terminal:
         try:
-            lines = _follow(follower, lines, console)
+            _follow(follower, lines, console)
         except KeyboardInterrupt:
             return 0
+        lines = None
+    if lines is None:
+        with progress("reading"):  # the summary is of the whole trace
+            lines = summary_lines(Run.open(paths), Layout.of(sys.stdout))
     show(lines, sys.stdout)
     return 0
 
 
-def _follow(follower: Follower, lines: list[Text], console: Console) -> list[Text]:
-    """Returns the summary once the job has ended."""
-    ended, work = False, 0.0
+def _follow(follower: Follower, lines: list[Text], console: Console) -> None:
+    """Until the job has ended."""
+    pace = Pace()
     with Live(console=console, screen=True, auto_refresh=False) as screen:
-        while not ended:
-            screen.update(Text("\n", no_wrap=True, overflow="crop").join(lines), refresh=True)
-            time.sleep(max(PAUSE_SECONDS, REST_PER_WORK * work))
-            started = time.process_time()
-            lines, ended = _look(follower)
-            work = time.process_time() - started
-    return lines
+        _draw(screen, lines)
+        while not follower.has_ended():
+            time.sleep(PAUSE_SECONDS)
+            if pace.allows():
+                started = time.process_time()
+                _draw(screen, _look(follower))
+                pace.spend(time.process_time() - started)
 
 
-def _look(follower: Follower) -> tuple[list[Text], bool]:
-    run, layout = Run(follower.read()), Layout.of(sys.stdout)
-    jobs = run.recording.jobs
-    if all(job.complete for job in jobs):
-        return summary_lines(run, layout), True
-    return live_lines(run, layout, max(_silence(job.path) for job in jobs if not job.complete)), False
+def _draw(screen: Live, lines: list[Text]) -> None:
+    screen.update(Text("\n", no_wrap=True, overflow="crop").join(lines), refresh=True)
+
+
+def _look(follower: Follower) -> list[Text]:
+    run = RunSoFar(follower)
+    silence = max((_silence(job.path) for job in run.recording.jobs if not job.complete), default=0.0)
+    return live_lines(run, Layout.of(sys.stdout), silence)
 
 
 def _silence(path: str) -> float:

@@ -7,7 +7,7 @@ import contextlib
 import os
 from typing import NoReturn
 
-from leaktrace.cli import peak_budget
+from leaktrace.cli import peak_budget, watch
 from leaktrace.cli.conclusion import LEAK_STATUS, Summary, Wanted, understudy_part
 from leaktrace.cli.main import say
 from leaktrace.errors import LeaktraceError
@@ -41,7 +41,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--fail-on-leak", action="store_true", help="exit 3 on a leak, unless the job itself failed")
     add("--fail-on-short", action="store_true", help="exit 3 if the run was too short to judge")
     peak_budget.add_option(parser, LEAK_STATUS)
-    add("--quiet", action="store_true", help="print no summary")
+    watch.add_options(parser)
+    add("--quiet", action="store_true", help="print no summary; warnings still come")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
     if options.command[:1] == ["--"]:
@@ -52,12 +53,20 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def main(argv: list[str]) -> int:
     options = parse(argv)
     hold_closed_streams()
+    environment = original_environment()
+    with contextlib.closing(watch.Watch(options, environment)) as watching:
+        status, fails = _trace(options, environment, watching)
+    return LEAK_STATUS if fails else exit_like(status)
+
+
+def _trace(options: argparse.Namespace, environment: dict[str, str], watching: watch.Watch) -> tuple[int, bool]:
+    """The job's status, and whether a check fails the run."""
     relay = Relay()
     recording = Recording(
         options.command,
         Settings(options.sample_bytes, not options.no_native, options.epoch_at),
         output=options.output,
-        env=original_environment(),
+        env=environment,
         understudy=lambda path: understudy_part(path, options.quiet),
         close_fds=False,
         prepare=relay.restore,
@@ -65,11 +74,12 @@ def main(argv: list[str]) -> int:
     with contextlib.closing(recording):
         if recording.warning:
             say(recording.warning)
+        watching.start(recording.path, recording.descriptor)
         status = relay.wait(recording.job.pid, recording.reaped, recording.asked_to_stop)
         recording.ended(status)
+        watching.stop()
         wanted = Wanted(not options.quiet, options.fail_on_leak, tuple(options.fail_on_peak), options.fail_on_short)
-        fails = _conclude(recording, relay, wanted if status == 0 else Wanted(wanted.summary, check=False))
-    return LEAK_STATUS if fails else exit_like(status)
+        return status, _conclude(recording, relay, wanted if status == 0 else Wanted(wanted.summary, check=False))
 
 
 def _conclude(recording: Recording, relay: Relay, wanted: Wanted) -> bool:

@@ -12,6 +12,8 @@ from leaktrace.trace import events
 from leaktrace.trace.file.parsing import RawFact
 from leaktrace.trace.ranks import rank_in
 
+ROLE_FACTS = ("script_end", "pass_start", "stage_start", "role")  # the kinds that bear on a role
+
 _PYTHON = re.compile(r"i?python[\d.]*[a-z]?$")
 _WRAPPER = re.compile(
     r"(ba|da|z|k|c|tc|a|fi)?sh$|(env|time|timeout|nohup|xargs|make|uv)$"
@@ -78,7 +80,7 @@ def _plant(processes: dict[int, events.Process], facts: dict[str, list[RawFact]]
         node.parent = None if parent is None else nodes.get(parent)
         if node.parent is not None:
             node.parent.has_children = True
-    for kind in ("script_end", "pass_start", "stage_start", "role"):
+    for kind in ROLE_FACTS:
         for fact in facts.get(kind, ()):
             node = nodes[fact["process"]]
             node.kind = "python" if node.kind == "program" else node.kind

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections import defaultdict
 from functools import partial
 from typing import Any, Callable, cast
@@ -13,9 +12,9 @@ from leaktrace.trace.file.chunks import ChunkScanner
 from leaktrace.trace.file.detail import splice
 from leaktrace.trace.file.holes import Hole
 from leaktrace.trace.file.parsing import PROCESS_KEYS, STACK_KEYS, RawFact, is_well_formed, parse_facts
+from leaktrace.trace.file.sections import parse_chunk
 from leaktrace.trace.file.tables import Table
 
-_NAMES = {number: name for name, number in container.TABLE_NUMBERS.items()}
 _CHANGES = ("changes", "detail_changes")
 _DETAIL = ("detail_snapshots", "detail_changes")
 _FOLDED_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})
@@ -39,6 +38,7 @@ class Contents:
         self.holes: list[Hole] = []
         self.damaged = 0  # stretches of the file that could not be read
         self.malformed = 0  # facts
+        self.forgotten_processes = 0  # by thinning
         self._chunks_with_changes = 0
         self._labels: set[int] = set()
         self._shared: dict[Any, Any] = {}
@@ -59,7 +59,7 @@ class Contents:
                 progress()
 
     def _take(self, earlier: int, plain: bytes) -> bool:
-        parsed = self._parse(plain)
+        parsed = parse_chunk(plain)
         # A chunk that comes a second time, or late, would add its changes to the wrong sums.
         if parsed is None or earlier < self._chunks_with_changes:
             return False
@@ -91,30 +91,6 @@ class Contents:
         """Of the last snapshot so far."""
         values = self.tables["snapshots"].columns()[column]
         return values.max().item() if len(values) else default
-
-    def _parse(self, plain: bytes) -> tuple[list[tuple[str, int, int, bytes]], list[Any], list[bytes]] | None:
-        """A chunk is taken whole or not at all."""
-        tables, facts, repeated, end = [], [], [], 0
-        while end < len(plain):
-            try:
-                number, layout, count, size = container.SECTION.unpack_from(plain, end)
-            except struct.error:
-                return None
-            start = end + container.SECTION.size
-            end = start + size
-            content = plain[start:end]
-            if number in _NAMES:
-                if not self.tables[_NAMES[number]].accepts(layout, count, content):
-                    return None
-                tables.append((_NAMES[number], layout, count, content))
-            elif number == container.FACTS:
-                items = parse_facts(content)
-                if items is None:
-                    return None
-                facts += items
-            elif number == container.REPEATED_FACTS:
-                repeated.append(content)
-        return (tables, facts, repeated) if end == len(plain) else None
 
     def _take_fact(self, fact: RawFact) -> None:
         if not is_well_formed(fact):

@@ -55,17 +55,6 @@ class Table:
         self._columns = {column: _Column(column) for column in container.TABLES[name]}
         self._pending = bytearray()  # small tables are decoded many at a time
 
-    def accepts(self, layout: int, count: int, content: bytes) -> bool:
-        """Whether `content` is whole rows of `count` columns. A later format may have added some at the end."""
-        if count < len(self._columns):
-            return False
-        if layout == container.ROWS:
-            return len(content) % (8 * count) == 0
-        widths = content[:count]
-        if layout != container.COLUMNS or len(widths) < count or not _BY_WIDTH.keys() >= set(widths):
-            return False
-        return (len(content) - count) % sum(widths) == 0
-
     def add(self, layout: int, count: int, content: bytes) -> None:
         if layout == container.ROWS and count == len(self._columns):
             self._pending += content
@@ -79,8 +68,11 @@ class Table:
         self._settle()
         return {name: column.values() for name, column in self._columns.items()}
 
+    def __len__(self) -> int:
+        return len(next(iter(self.columns().values())))
+
     def replace(self, start: int, stop: int, rows: Columns) -> None:
-        """Puts `rows` in the place of those from `start` to `stop`, which are near the end."""
+        """Puts `rows` in the place of those from `start` to `stop`, which costs as much as all from `start` on."""
         self._settle()
         for name, column in self._columns.items():
             values = np.concatenate([rows[name], column.values()[stop:]])

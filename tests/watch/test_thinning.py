@@ -1,0 +1,110 @@
+"""A bounded follower stays small, keeps only true figures, and comes to the verdict of the whole trace."""
+
+import random
+
+import pytest
+from support.synthetic_job import EVAL, MIB, TRAIN, SyntheticJob
+
+from leaktrace.analysis.run import Run
+from leaktrace.analysis.usage.levels import live_at
+from leaktrace.analysis.watch.verdict import RunSoFar
+from leaktrace.trace.file import thinning
+from leaktrace.trace.file.present import Present
+from leaktrace.trace.file.reader import Follower, read
+
+EPOCHS = 900
+
+
+@pytest.fixture(autouse=True)
+def small_bound(monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SIZE", 40_000)
+
+
+def train(job, leak):
+    """Yields after each epoch. Workers are forked anew in each, and one batch early in the run is the peak."""
+    chance, workers = random.Random(1), []
+    job.fact("kernel", shares=True)
+    for epoch, label in job.epochs(EPOCHS):
+        for line in range(20, 30):
+            job.hold(job.main, "heap", job.line(line), chance.randrange(3 * MIB))
+            job.churn(job.main, "heap", job.line(line), MIB)
+        job.hold(job.main, "heap", job.line(5), 4000 * MIB * ((epoch, label) == (33, TRAIN)))
+        job.resident(job.main, 500 * MIB + epoch * leak)
+        job.fact("heap_stats", process=job.main, used=0, free=0)
+        if label == TRAIN:
+            workers = [job.process(job.main) for _ in range(2)]
+            for worker in workers:
+                job.fact("role", process=worker, role="worker")
+                job.resident(worker, 400 * MIB, share=0, private=0)
+                job.churn(worker, "heap", job.line(3), MIB)
+        else:
+            for worker in workers:
+                job.end_process(worker)
+            job.add("heap", job.line(41), leak, bool(leak), label=EVAL)
+            yield epoch
+
+
+def sizes(recording):
+    tables = (recording.changes, recording.snapshots, recording.totals, recording.churn, recording.processes)
+    return [*map(len, tables), sum(map(len, recording.facts.values()))]
+
+
+def held(recording, snapshot):
+    rows = live_at(recording, snapshot)
+    return sorted(zip(recording.processes.pid[rows.process], rows.account, rows["stack"], rows["bytes"], rows["count"]))
+
+
+def assert_true_to(whole, thin):
+    for snapshot in range(0, len(thin.snapshots), 5):
+        assert held(thin, snapshot) == held(whole, whole.snapshot_at(thin.snapshots.time[snapshot]))
+
+
+@pytest.mark.parametrize("leak", [0, 2 * MIB])
+def test_a_long_run(tmp_path, leak):
+    job, seen = SyntheticJob(tmp_path / "job.ltrace"), []
+    follower = Follower(job.path, bounded=True)
+    for epoch in train(job, leak):
+        if epoch % 15 == 0:
+            seen.append(sizes(follower.read()))
+    whole, thin = Run(read(job.cut())), RunSoFar(follower)
+    for over_time, in_all in zip(zip(*seen), sizes(whole.recording)):
+        assert max(over_time[40:]) <= 1.25 * max(over_time[:20]) and max(over_time) < in_all / 3
+    assert_true_to(whole.recording, thin.recording)
+    assert thin.recording.churn["bytes"].sum() == whole.recording.churn["bytes"].sum()
+    for run in (whole, thin):
+        diagnosis = run.diagnosis
+        assert diagnosis.verdict == ("leak" if leak else "no leak")
+        assert (diagnosis.processes, diagnosis.rounds.epochs) == (1 + 2 * EPOCHS, EPOCHS)
+        assert dict(diagnosis.rounds.counts)["evaluation"] == EPOCHS
+        found = [(one.site.line, one.phase, one.per, one.growth) for one in diagnosis.findings]
+        assert found == [(41, "eval", "epoch", pytest.approx(leak, rel=0.02))] * bool(leak)
+    peaks = [[(one.resource, one.amount, one.time) for one in run.diagnosis.peaks] for run in (whole, thin)]
+    assert peaks[0] == peaks[1]
+
+
+def test_a_damaged_trace_is_thinned_and_followed_to_the_same_sums(tmp_path):
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    for _ in train(job, 2 * MIB):
+        pass
+    content = job.cut().read_bytes()
+    job.path.write_bytes(content[: len(content) // 3] + content[len(content) // 3 + 5000 :])
+    whole, thin, present = read(job.path), Follower(job.path, bounded=True).read(), Present(str(job.path))
+    assert thin.jobs[0].holes == whole.jobs[0].holes != [] and len(thin.snapshots) < len(whole.snapshots) / 3
+    assert_true_to(whole, thin)
+    present.read_on()
+    heap = live_at(whole, len(whole.snapshots) - 1, whole.accounts_of("heap"))["bytes"].sum()
+    assert present.processes[job.main].held["heap", None, "live"] == heap
+
+
+def test_workers_that_last_keep_what_they_inherited(tmp_path):
+    """Their first reading is what was inherited. With a later one, their own pages would pass for copies."""
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    job.snapshot(1)
+    worker = job.process(job.main)
+    for tick in range(2000):
+        job.hold(job.main, "heap", job.line(1), (2000 - tick) * MIB)
+        job.resident(worker, (400 + tick) * MIB)
+        job.snapshot(2 + tick)
+    thin = Follower(job.cut(), bounded=True).read()
+    rows = thin.changes[thin.changes.account.isin(thin.accounts_of("anonymous-rss"))]
+    assert len(rows) < 500 and rows["bytes"].iloc[0] == 400 * MIB and rows["bytes"].sum() == 2399 * MIB
