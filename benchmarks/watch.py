@@ -1,7 +1,7 @@
 """What watching a running job costs, in CPU time.
 
 `refresh` replays the simulated week of week.py into a growing file, and times the running verdict and the watcher's own
-look at each age of the run. `share` runs real jobs, and reads how much of a core the watcher, the judge and `live` took.
+look at each age of the run. `share` runs real jobs, and reads the share of a core of the watcher, the judge and `live`.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@ from __future__ import annotations
 import socket
 import threading
 from http.server import ThreadingHTTPServer
+from typing import Any
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
@@ -17,15 +18,15 @@ _MOST_CLIENTS = 8  # at once: their threads count against the job's limits
 class _Server(ThreadingHTTPServer):
     _places = threading.BoundedSemaphore(_MOST_CLIENTS)
 
-    def verify_request(self, request: object, client_address: object) -> bool:
-        return self._places.acquire(timeout=_PATIENCE)
+    def get_request(self) -> tuple[socket.socket, Any]:
+        request, address = super().get_request()
+        request.settimeout(_PATIENCE)
+        self._places.acquire()
+        return request, address
 
-    def finish_request(self, request: socket.socket, client_address: object) -> None:  # type: ignore[override]
-        try:
-            request.settimeout(_PATIENCE)
-            super().finish_request(request, client_address)
-        finally:
-            self._places.release()
+    def shutdown_request(self, request: Any) -> None:
+        super().shutdown_request(request)
+        self._places.release()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A client that hangs up is nothing for the job's stderr."""

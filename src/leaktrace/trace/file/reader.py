@@ -60,7 +60,7 @@ class Follower:
     def _read_on(self, progress: Progress | None) -> None:
         def pause(file: Contents) -> None:
             if self._thinner:
-                self._thinner.keep_small(file)
+                self._thinner.keep_small(file, catching_up=True)
             if progress is not None:
                 scanners = [file.scanner for file in self._files]
                 progress(sum(scanner.offset for scanner in scanners), sum(scanner.size for scanner in scanners))

@@ -21,6 +21,7 @@ from leaktrace.trace.resources import resource_of
 MOST_SIZE = 600_000  # as much as the collector writes before it holds itself to a rate
 _SNAPSHOT_SIZE, _FACT_SIZE = 100, 15
 _REGROWTH = 1.25  # of what could not be thinned any further, before the next try
+_LEEWAY = 2  # times the size, while a long trace is first read: it is then thinned a quarter as often
 # Of `MOST_SIZE`. The rest is left to fill up again.
 _LATEST_SHARE, _OLDER_SHARE, _FACTS_SHARE = 0.15, 0.45, 0.15
 _MOST_LATEST = 200  # snapshots: over three hours of a long run, and enough for the rounds of a last climb
@@ -35,8 +36,9 @@ class Thinner:
     def __init__(self) -> None:
         self._thinned_to: WeakKeyDictionary[Contents, int] = WeakKeyDictionary()
 
-    def keep_small(self, file: Contents) -> None:
-        if _size(file) > max(MOST_SIZE, _REGROWTH * self._thinned_to.get(file, 0)):
+    def keep_small(self, file: Contents, catching_up: bool = False) -> None:
+        most = max(MOST_SIZE, _REGROWTH * self._thinned_to.get(file, 0))
+        if _size(file) > most * (_LEEWAY if catching_up else 1):
             _thin(file)
             self._thinned_to[file] = _size(file)
 
