@@ -44,17 +44,17 @@ def _shared(present: Present) -> Iterator[Gauge]:
 
 def _of_devices(present: Present) -> Iterator[Gauge]:
     """Ranks that each see one device all call it by one name, so their use is not added up."""
-    for account in present.totals:
+    for account, total in present.totals.items():
         resource, device, level = account
         if resource == "device" and device:
             is_pool = level == "reserved" and (resource, device, "live") in present.totals
-            yield from (one._replace(is_pool=is_pool) for one in _fullest_process(present, device, account))
+            for fullest in _fullest_process(present, device, account):
+                yield fullest._replace(own=total, is_pool=is_pool)
 
 
 def _fullest_process(present: Present, name: str, account: Account) -> list[Gauge]:
-    own = present.totals.get(account, 0)
     found = [
-        Gauge(name, value, used, own, process.facts.get("pid") or 0)
+        Gauge(name, value, used, used, process.facts.get("pid") or 0)
         for process in present.processes.values()
         if (used := process.held.get(account)) and (value := process.limits.get(name, present.limits.get(name)))
     ]

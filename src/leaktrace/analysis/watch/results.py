@@ -17,7 +17,7 @@ class Gauge(NamedTuple):
     limit: str  # a name in `trace.resources.LIMITS`, or a device's name
     value: int
     used: int
-    own: int  # what the whole job holds of this kind
+    own: int  # what the job holds of that; on a device, all its processes
     pid: int | None = None  # None if the limit is shared, and then with other programs too
     is_pool: bool = False  # `used` is what a framework has reserved, which it may keep full on purpose
 
