@@ -11,7 +11,6 @@ import contextlib
 import os
 import pty
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,7 +30,7 @@ from leaktrace.trace.file.present import Present
 from leaktrace.trace.file.reader import Follower
 
 MIB, HOUR, DAY = 1 << 20, 3600, 86400
-AGES = {"hour 1": HOUR / 2, "hour 2": 1.5 * HOUR, "day 1": DAY / 2, "day 3": 2.5 * DAY, "day 7": 6.5 * DAY}
+AGES = {"hour 2": 1.5 * HOUR, "day 1": DAY / 2, "day 3": 2.5 * DAY, "day 7": 6.5 * DAY}
 REFRESHES = 12
 # Between refreshes. Together they span the hours in which a thinned run fills up again, and pay for thinning it.
 FIRST_PAUSE, LATER_PAUSE = 150, 900
@@ -75,25 +74,32 @@ def refresh(folder: Path, scratch: Path) -> None:
     if not whole.exists():
         week.record(whole, folder / "tenth.ltrace", 1000)
     replay, follower = Replay(whole, scratch / "growing"), Follower(scratch / "growing", bounded=True)
-    print("age      refresh s   against hour 1   rows   snapshots   watcher % of a core   findings")
-    first = None
+    first_hour = Replay(whole, scratch / "first")
+    first_hour.advance(HOUR)
+    yardstick = Follower(scratch / "first", bounded=True)
+    _timed_refresh(yardstick)
+    print("age      refresh s   against hour 1      rows   snapshots   watcher % of a core   findings")
     for name, age in AGES.items():
         replay.advance(age)
         follower.has_ended()
-        costs, looks = [], []
-        for _ in range(REFRESHES):
-            looks.append(replay.advance(replay.present.time + (FIRST_PAUSE if age < 2 * HOUR else LATER_PAUSE)))
-            started = time.process_time()
-            run = RunSoFar(follower)
-            found = [(one.site.line, one.holder and one.holder.path) for one in run.diagnosis.findings]
-            costs.append(time.process_time() - started)
-            sizes = f"{len(run.recording.changes):8} {len(run.recording.snapshots):9}"
-            del run
-        cost = statistics.mean(costs)
-        first = first or cost
-        print(f"{name:8} {cost:9.2f} {cost / first:14.2f} {sizes} {100 * statistics.mean(looks):15.2f}        {found}")
+        cost = first = looks = 0.0
+        for _ in range(REFRESHES):  # in turns with the first hour's, so that both meet the same noise
+            looks += replay.advance(replay.present.time + (FIRST_PAUSE if age < 2 * HOUR else LATER_PAUSE))
+            seconds, (rows, snapshots), found = _timed_refresh(follower)
+            cost, first = cost + seconds, first + _timed_refresh(yardstick)[0]
+        figures = (
+            f"{cost / REFRESHES:9.2f} {cost / first:16.2f} {rows:9} {snapshots:11} {100 * looks / REFRESHES:21.2f}"
+        )
+        print(f"{name:8} {figures}   {found}", flush=True)
     if found != [(week.simulated.LEAK_LINE, "metric.outputs")]:
         sys.exit("the last verdict is wrong")
+
+
+def _timed_refresh(follower: Follower) -> tuple[float, tuple[int, int], list[tuple[object, object]]]:
+    started = time.process_time()
+    run = RunSoFar(follower)
+    found = [(one.site.line, one.holder and one.holder.path) for one in run.diagnosis.findings]
+    return time.process_time() - started, (len(run.recording.changes), len(run.recording.snapshots)), found
 
 
 def share(scratch: Path, seconds: float) -> None:
