@@ -1,5 +1,6 @@
 """What an attach from inside finds."""
 
+import json
 import signal
 import time
 from pathlib import Path
@@ -130,9 +131,11 @@ def test_training_gets_steps_phases_workers_and_holder(start_job, torch_python, 
     assert [notice["kind"] for notice in job.report()["notices"]] == ["began late"]  # and none is untraced
 
 
-def test_a_death_gets_its_post_mortem(start_job, line_of):
+def test_a_death_gets_its_warning_and_its_post_mortem(start_job, line_of):
     job = start_job("descriptors", "--few-descriptors")
-    assert "Too many open files" in job.attach().stderr
+    summary = job.attach("--on-warning", f"cat > {job.folder}/warning.json").stderr
+    assert "Too many open files" in summary and "leaktrace: warning:" in summary
+    assert json.loads((job.folder / "warning.json").read_text())["warning"]["pid"] == job.pid
     ending = job.report()["ending"]
     assert (ending["exit"], ending["limit"], ending["line"]) == (1, "fd", line_of("descriptor leak"))
 

@@ -8,6 +8,7 @@ import math
 import signal
 import time
 
+from leaktrace.cli import watch
 from leaktrace.cli.conclusion import Wanted, report
 from leaktrace.cli.main import say
 from leaktrace.cli.run import Parser, add_recording_options, hold_closed_streams
@@ -38,21 +39,30 @@ def main(argv: list[str]) -> int:
     before = {one: signal.signal(one, lambda number, _: asked.append(number)) for one in STOPS if not _is_ignored(one)}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     settings = Settings(options.sample_bytes, not options.no_native)
-    with contextlib.closing(Attachment(options.pid, settings, options.output, options.outside, say)) as attachment:
-        if not options.quiet:
-            until = "Ctrl-C" if options.seconds == math.inf else f"{options.seconds:g} s have passed"
-            say(f"tracing process {options.pid} into {attachment.path} until {until}. The job then runs on")
-        end = time.monotonic() + options.seconds
+    with contextlib.ExitStack() as stack:
+        watching = stack.enter_context(contextlib.closing(watch.Watch(options)))
+        attachment = Attachment(options.pid, settings, options.output, options.outside, say)
+        stack.callback(attachment.close)
         try:
-            attachment.stay(lambda: bool(asked) or time.monotonic() >= end)
+            watching.start(attachment.trace.path, attachment.trace.descriptor)
+            _stay(attachment, options, asked)
         finally:
+            watching.stop()
             for problem in attachment.finish():
                 say(problem)
         for number, handler in before.items():
             signal.signal(number, handler)
-        if attachment.is_kept and not options.quiet:
-            report(attachment.path, Wanted(summary=True, check=False))
+        if attachment.trace.descriptor is not None and not options.quiet:
+            report(attachment.trace.path, Wanted(summary=True, check=False))
     return 0
+
+
+def _stay(attachment: Attachment, options: argparse.Namespace, asked: list[int]) -> None:
+    if not options.quiet:
+        until = "Ctrl-C" if options.seconds == math.inf else f"{options.seconds:g} s have passed"
+        say(f"tracing process {options.pid} into {attachment.trace.path} until {until}. The job then runs on")
+    end = time.monotonic() + options.seconds
+    attachment.stay(lambda: bool(asked) or time.monotonic() >= end)
 
 
 def _is_ignored(number: int) -> bool:

@@ -93,7 +93,7 @@ if __name__ == "__main__":
     if "renewal" in sys.argv[1]:
         recent.update((number, b"x" * (256 * KIB)) for number in range(500))
     if "--few-descriptors" in sys.argv:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (350, 350))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (600, 600))
     worker = threading.Thread(target=loop, args=(globals()[sys.argv[1]],))
     print("ready", flush=True)
     if "--join" in sys.argv:

@@ -44,7 +44,8 @@ class Attachment:
             file = Output(output, variables)
             try:
                 self._collector = CollectorLink(listener, file.descriptor, job)
-                self._trace = Custody.of(file)
+                self.trace = Custody.of(file)
+                file.begin()
             except OSError as error:
                 file.discard()
                 raise LeaktraceError(f"the collector could not start: {error}") from None
@@ -54,14 +55,6 @@ class Attachment:
         self._collector.release()
         for_shim = environment.for_shim(settings, socket_name)
         self._entries = None if outside else Entries(pid, for_shim, self._complain)
-
-    @property
-    def path(self) -> str:
-        return self._trace.path
-
-    @property
-    def is_kept(self) -> bool:
-        return self._trace.descriptor is not None
 
     def stay(self, is_over: Callable[[], bool]) -> None:
         """Until `is_over`, or until the job or the collector has ended."""
@@ -74,11 +67,11 @@ class Attachment:
             self._entries.leave()
         with contextlib.suppress(OSError):
             self._collector.control.shutdown(socket.SHUT_WR)
-        return self._collector.finish() + self._trace.secure()
+        return self._collector.finish() + self.trace.secure()
 
     def close(self) -> None:
         self._collector.control.close()
-        self._trace.close()
+        self.trace.close()
 
     def _complain(self, pid: int, reason: str) -> None:
         if reason not in self._reasons:
