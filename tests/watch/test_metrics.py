@@ -107,7 +107,7 @@ def test_a_bad_address(tmp_path, address):
 def test_without_the_extra_it_says_what_to_install(tmp_path):
     start = "import sys; sys.modules['prometheus_client'] = None; from leaktrace.cli.main import main; sys.exit(main())"
     result = run_bounded([sys.executable, "-c", start, "--metrics", free_port(), "touch", "started"], cwd=tmp_path)
-    assert (result.status, list(tmp_path.iterdir())) == (2, []) and "leaktrace[metrics]" in result.stderr
+    assert (result.status, list(tmp_path.iterdir())) == (2, []) and "pip install prometheus_client" in result.stderr
 
 
 def test_labels_are_bounded_over_a_whole_run_and_nothing_is_lost():
