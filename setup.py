@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sysconfig
 from glob import glob
 
 from Cython.Build import cythonize
@@ -28,6 +29,9 @@ SHIM_FLAGS = [
 # Before glibc 2.34 these parts of it are libraries of their own, so name them even where they are empty.
 GLIBC_PARTS = ["-Wl,--no-as-needed", "-l:libdl.so.2", "-l:libpthread.so.0", "-l:librt.so.1"]
 SHIM_LINK_FLAGS = ["-shared", "-Wl,-z,now", "-Wl,--hash-style=gnu", *GLIBC_PARTS]
+# With Python's stable ABI one wheel serves 3.9 and all later versions. A free-threaded Python has no such ABI.
+# Cython's typed memoryviews would need that of 3.11.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildExt(build_ext):
@@ -50,11 +54,20 @@ class BuildExt(build_ext):
 
 def cython_module(path: str) -> Extension:
     name = os.path.splitext(os.path.relpath(path, "src"))[0].replace(os.sep, ".")
-    return Extension(name, [path], include_dirs=["csrc"], depends=HEADERS, extra_compile_args=["-O2", "-g0"])
+    return Extension(
+        name,
+        [path],
+        include_dirs=["csrc"],
+        depends=HEADERS,
+        extra_compile_args=["-O2", "-g0", "-include", "csrc/stable_abi.h"],
+        define_macros=[("Py_LIMITED_API", "0x03090000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
+    )
 
 
 setup(
     cmdclass={"build_ext": BuildExt},
+    options={"bdist_wheel": {"py_limited_api": "cp39"}} if STABLE_ABI else {},
     ext_modules=[
         Extension(SHIM, sorted(glob("csrc/**/*.c", recursive=True)), depends=HEADERS),
         *cythonize(

@@ -1,39 +1,52 @@
-"""Run by a fresh install's Python: traces leak.py under the interpreter given, and makes each view of the trace."""
+"""Checks a fresh install. Usage: check.py job PYTHON COMMAND... | demo COMMAND... | verdict TRACE COMMAND...
+
+COMMAND starts that install's leaktrace.
+"""
 
 import json
+import os
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-LEAKTRACE = Path(sys.executable).with_name("leaktrace")
-PROGRAM = Path(__file__).with_name("leak.py")
+PROGRAM = Path(__file__).resolve().with_name("leak.py")
 
 
-def leaktrace(*arguments, status=0):
-    done = subprocess.run([LEAKTRACE, *arguments], capture_output=True, text=True, timeout=120)
-    assert done.returncode == status, (arguments, done.returncode, done.stderr)
+def run(*command, status=0):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, (command, done.returncode, done.stderr)
     return done
 
 
-def check(python, folder):
-    trace = folder / "leak.ltrace"
-    run = leaktrace("-o", trace, "--fail-on-leak", python, PROGRAM, status=3)
-    assert "leak.py:10" in run.stderr, run.stderr
-
-    (finding,) = json.loads(leaktrace("report", trace, "--json").stdout)["findings"]
+def verdict(trace, *leaktrace):
+    """A trace of leak.py has its one leak."""
+    (finding,) = json.loads(run(*leaktrace, "report", trace, "--json").stdout)["findings"]
     assert (finding["resource"], finding["line"], finding["kept_by"]) == ("heap", 10, "kept"), finding
     assert abs(finding["growth"] / (8 << 20) - 1) < 0.1, finding
 
-    leaktrace("report", trace, "--html", folder / "report.html")
-    leaktrace("flamegraph", trace, "-o", folder / "flame.html")
-    leaktrace("export", trace, "-o", folder, "--format", "csv")
+
+def job(python, *leaktrace):
+    """Traces leak.py under another environment's Python, and makes each view of the trace."""
+    traced = run(*leaktrace, "-o", "leak.ltrace", "--fail-on-leak", python, PROGRAM, status=3)
+    assert "leak.py:10" in traced.stderr, traced.stderr
+    verdict("leak.ltrace", *leaktrace)
+    run(*leaktrace, "report", "leak.ltrace", "--html", "report.html")
+    run(*leaktrace, "flamegraph", "leak.ltrace", "-o", "flame.html")
+    run(*leaktrace, "export", "leak.ltrace", "-o", ".", "--format", "csv")
     for name in ("report.html", "flame.html", "findings.csv"):
-        assert "leak.py" in (folder / name).read_text(encoding="utf-8"), name
+        assert "leak.py" in Path(name).read_text(encoding="utf-8"), name
+
+
+def demo(*leaktrace):
+    output = run(*leaktrace, "demo").stdout
+    assert "1 leak" in output and "train.py:" in output, output
+    assert "train.py" in Path("leaktrace-demo/report.html").read_text(encoding="utf-8")
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
     with tempfile.TemporaryDirectory() as scratch:
-        check(sys.argv[1], Path(scratch))
+        os.chdir(scratch)
+        {"job": job, "demo": demo, "verdict": verdict}[sys.argv[1]](*sys.argv[2:])

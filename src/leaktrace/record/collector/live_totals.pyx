@@ -258,10 +258,11 @@ cdef class LiveTotals:
         return changes
 
 
-def accumulate(dict sums, const int64_t[::1] changes):
+def accumulate(dict sums, rows):
     """Adds rows from `LiveTotals.take` into `sums`, dropping those that cancel."""
+    cdef const int64_t *changes = <const int64_t *><size_t>rows.buffer_info()[0]
     cdef Py_ssize_t i
-    for i in range(0, changes.shape[0], 6):
+    for i in range(0, len(rows), 6):
         key = (changes[i], changes[i + 1], changes[i + 2], changes[i + 3])
         size, count = sums.pop(key, (0, 0))
         size, count = size + changes[i + 4], count + changes[i + 5]

@@ -31,6 +31,7 @@ cdef class Ring:
     cdef size_t size
     cdef ProcessTotals totals
     cdef dict accounts
+    cdef int last_code, last_account  # nearly every block has the account of the one before
     cdef uint32_t generation, requests
     cdef uint64_t lost_seen, damaged_seen, idle_tail, idle_since
     cdef uint64_t next  # the time of its next record, during a drain
@@ -49,7 +50,7 @@ cdef class Ring:
         if memory == MAP_FAILED:
             raise ValueError("a ring that cannot be mapped")
         lt_reader_open(&self.reader, memory, size)
-        self.size, self.accounts = size, {}
+        self.size, self.accounts, self.last_code = size, {}, -1
         cdef lt_ring_header *header = self.reader.header
         self.own_pid, self.parent_pid, self.fork_marker = header.pid, header.parent_pid, header.fork_marker
         if header.magic != LT_RING_MAGIC:
@@ -259,6 +260,8 @@ cdef class Rings:
         return ring.totals.change(row, size, parts)
 
     cdef int account(self, Ring ring, uint16_t code) except -1:
+        if code == ring.last_code:
+            return ring.last_account
         number = ring.accounts.get(code)
         cdef char *name = ring.reader.header.device_names[LT_ACCOUNT_DEVICE_KIND(code)]
         if number is None:
@@ -266,6 +269,7 @@ cdef class Rings:
             kind = name[:LT_DEVICE_NAME_BYTES].partition(b"\0")[0].decode(errors="replace") or "device"
             device = f"{kind}:{LT_ACCOUNT_DEVICE_INDEX(code)}" if resource == "device" else None
             ring.accounts[code] = number = self.listener.account(resource, LEVELS[LT_ACCOUNT_LEVEL(code)], device)
+        ring.last_code, ring.last_account = code, number
         return number
 
     cdef int resent(self, Ring ring, lt_resend resend, bint complete) except -1:

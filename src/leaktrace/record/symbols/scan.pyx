@@ -19,8 +19,8 @@ cdef enum:
     FUNCTION = 2
 
 
-cdef inline size_t first_at_or_after(const uint64_t[::1] addresses, uint64_t value) noexcept nogil:
-    cdef size_t low = 0, high = addresses.shape[0], middle
+cdef inline size_t first_at_or_after(const uint64_t *addresses, size_t count, uint64_t value) noexcept nogil:
+    cdef size_t low = 0, high = count, middle
     while low < high:
         middle = (low + high) // 2
         if addresses[middle] < value:
@@ -32,10 +32,11 @@ cdef inline size_t first_at_or_after(const uint64_t[::1] addresses, uint64_t val
 
 def covering_functions(int descriptor, uint64_t offset, uint64_t size, sorted_addresses):
     """For each address, the size and the name's offset of each function that it lies within."""
-    cdef const uint64_t[::1] addresses = array("Q", sorted_addresses)
+    packed = array("Q", sorted_addresses)
+    cdef const uint64_t *addresses = <const uint64_t *><size_t>packed.buffer_info()[0]
     cdef Symbol batch[BATCH]
     cdef Symbol *symbol
-    cdef size_t index, at, wanted = addresses.shape[0]
+    cdef size_t index, at, wanted = len(packed)
     cdef ssize_t got
     found = {}
     while size >= sizeof(Symbol):
@@ -49,7 +50,7 @@ def covering_functions(int descriptor, uint64_t offset, uint64_t size, sorted_ad
             symbol = &batch[index]
             if symbol.info & 15 != FUNCTION or not symbol.section:
                 continue
-            at = first_at_or_after(addresses, symbol.value)
+            at = first_at_or_after(addresses, wanted, symbol.value)
             while at < wanted and addresses[at] - symbol.value < symbol.size:
                 found.setdefault(addresses[at], []).append((symbol.size, symbol.name))
                 at += 1

@@ -1,7 +1,7 @@
 """The trace's stacks, as a prefix tree of frames. It only grows, so each addition says how full it may make it."""
 
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 
 from leaktrace.record.collector.records cimport lt_frame, lt_mix
 
@@ -25,7 +25,7 @@ cdef class Numbers:
         self.grow(1024)
 
     def __dealloc__(self):
-        PyMem_Free(self.entries)
+        free(self.entries)
 
     cdef Entry *find(self, uint64_t key) noexcept:
         cdef size_t index = key & (self.capacity - 1)
@@ -45,7 +45,7 @@ cdef class Numbers:
 
     cdef int grow(self, size_t capacity) except -1:
         cdef Entry *old = self.entries
-        cdef Entry *entries = <Entry *>PyMem_Calloc(capacity, sizeof(Entry))
+        cdef Entry *entries = <Entry *>calloc(capacity, sizeof(Entry))
         cdef size_t index, old_capacity = self.capacity
         if entries == NULL:
             raise MemoryError
@@ -53,7 +53,7 @@ cdef class Numbers:
         for index in range(old_capacity):
             if old[index].number:
                 self.find(old[index].key)[0] = old[index]
-        PyMem_Free(old)
+        free(old)
         return 0
 
 
