@@ -14,6 +14,7 @@
 #include "core/ring.h"
 #include "core/sampler.h"
 #include "hooks/hooks.h"
+#include "stacks/layout.h"
 #include "stacks/stacks.h"
 
 #define DEFAULT_SAMPLE_BYTES 262144
@@ -134,5 +135,7 @@ __attribute__((constructor(101))) static void when_loaded(int argc, char **argv,
     if (lt_active() && !lt_heap_is_hooked())
         lt_notice("hidden heap", "A process has an allocator in front of leaktrace's, so its heap is not seen. If "
                                  "a script sets LD_PRELOAD, let it add its library at the end.");
+    if (lt_active() && lt_python.is_free_threaded)
+        lt_notice("agent", "Epochs and holders are missing: the agent cannot run in a free-threaded Python.");
     errno = saved;
 }

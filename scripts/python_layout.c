@@ -82,6 +82,12 @@ static void frames(void) {
     OFFSET(frame_back, _PyInterpreterFrame, previous);
     OFFSET(frame_owner, _PyInterpreterFrame, owner);
     VALUE(owned_by_generator, FRAME_OWNED_BY_GENERATOR);
+#if PY_MINOR_VERSION <= 14
+    VALUE(generator_finished, FRAME_COMPLETED);
+#else
+    VALUE(generator_finished, FRAME_CLEARED);
+    VALUE(has_base_frame, offsetof(PyThreadState, base_frame) > 0);
+#endif
 #if PY_MINOR_VERSION <= 12
     OFFSET(thread_frame, PyThreadState, cframe);
     VALUE(has_c_frames, 1);
@@ -99,7 +105,11 @@ static void frames(void) {
     VALUE(owned_by_eval_loop, FRAME_OWNED_BY_CSTACK);
 #else
     VALUE(owned_by_eval_loop, FRAME_OWNED_BY_INTERPRETER);
-    VALUE(reference_tags, Py_TAG_BITS);
+    VALUE(reference_tags, Py_INT_TAG);
+#endif
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+    OFFSET(frame_copy, _PyInterpreterFrame, tlbc_index);
+    OFFSET(code_copies, PyCodeObject, co_tlbc);
 #endif
 }
 
@@ -121,6 +131,9 @@ static void tracing(void) {
 
 int main(void) {
     printf("version 0x%04x\n", PY_VERSION_HEX >> 16);
+#ifdef Py_GIL_DISABLED
+    VALUE(free_threaded, 1);
+#endif
     objects();
     frames();
     tracing();

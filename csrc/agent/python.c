@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "stacks/interpreter.h"
+#include "stacks/layout.h"
 
 _Static_assert(offsetof(py_type, flags) == 168 && offsetof(py_type, mro) == 344, "as in PyTypeObject");
 
@@ -22,7 +23,7 @@ bool lt_python_api_load(void) {
 #define PY_LOAD(result, name, ...) PY_LOAD_VARIABLE(result, name, #name)
     PY_FUNCTIONS(PY_LOAD)
     PY_VARIABLES(PY_LOAD_VARIABLE)
-    return lt_python_version() != 0;
+    return lt_python_version() && !lt_python.is_free_threaded;
 }
 
 void lt_python_keep(py_object **slot, py_object *object) {

@@ -33,7 +33,7 @@ typedef struct {
     const char *doc;
 } py_method;
 
-/* The leading fields of PyTypeObject, which are the same from 3.7 to 3.14. */
+/* The leading fields of PyTypeObject, which are the same from 3.7 to 3.15. */
 struct py_type {
     py_object head;
     ssize_t size;

@@ -4,6 +4,7 @@
 
 #include "core/shim.h"
 
+void lt_free_threaded_init(void);
 void lt_heap_init(void);
 void lt_mappings_init(void);
 void lt_pymalloc_init(void);

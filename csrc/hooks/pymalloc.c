@@ -10,33 +10,14 @@
 
 #include "hooks/heap.h"
 #include "hooks/hooks.h"
+#include "hooks/python_allocators.h"
 #include "hooks/with_stack.h"
+#include "stacks/layout.h"
 
-#define DOMAIN_MEM 1
-#define DOMAIN_OBJ 2
 #define SMALLEST_ARENA (256 << 10) /* smaller requests are for frame stacks */
 
-/* These two layouts and four functions are the same in every CPython since 3.5. */
-typedef struct {
-    void *context;
-    void *(*malloc)(void *, size_t);
-    void *(*calloc)(void *, size_t, size_t);
-    void *(*realloc)(void *, void *, size_t);
-    void (*free)(void *, void *);
-} object_allocator;
-
-typedef struct {
-    void *context;
-    void *(*allocate)(void *, size_t);
-    void (*free)(void *, void *, size_t);
-} arena_allocator;
-
-#define FROM_PYTHON extern __attribute__((weak, visibility("default")))
-FROM_PYTHON void PyMem_GetAllocator(int, object_allocator *), PyMem_SetAllocator(int, object_allocator *);
-FROM_PYTHON void PyObject_GetArenaAllocator(arena_allocator *), PyObject_SetArenaAllocator(arena_allocator *);
-
-static object_allocator objects;
-static arena_allocator arenas;
+static lt_python_allocator objects;
+static lt_arena_allocator arenas;
 static ptrdiff_t arena_bytes; /* below 0 if more was freed than was seen allocated */
 static bool is_wrapped, has_left;
 
@@ -91,20 +72,22 @@ static void *object_realloc(void *context, void *object, size_t size) {
 }
 
 static void wrap_objects(void) {
-    object_allocator memory;
-    PyMem_GetAllocator(DOMAIN_MEM, &memory);
-    PyMem_GetAllocator(DOMAIN_OBJ, &objects);
+    lt_python_allocator memory;
+    PyMem_GetAllocator(LT_MEM_DOMAIN, &memory);
+    PyMem_GetAllocator(LT_OBJECT_DOMAIN, &objects);
     is_wrapped = true;
-    for (int domain = memory.malloc == objects.malloc ? DOMAIN_MEM : DOMAIN_OBJ; domain <= DOMAIN_OBJ; domain++) {
-        void *context = domain == DOMAIN_MEM ? memory.context : objects.context;
+    for (int domain = memory.malloc == objects.malloc ? LT_MEM_DOMAIN : LT_OBJECT_DOMAIN; domain <= LT_OBJECT_DOMAIN;
+         domain++) {
+        void *context = domain == LT_MEM_DOMAIN ? memory.context : objects.context;
         PyMem_SetAllocator(domain,
-                           &(object_allocator){context, object_malloc, object_calloc, object_realloc, objects.free});
+                           &(lt_python_allocator){context, object_malloc, object_calloc, object_realloc, objects.free});
     }
 }
 
-/* The first arena shows that Python has chosen its allocators, and that it uses its own. */
+/* The first arena shows that Python has chosen its allocators, and that it uses its own. A free-threaded Python
+ * has no arenas, but a vast frame looks like one. */
 static void *arena_allocate(void *context, size_t size) {
-    if (size >= SMALLEST_ARENA && !is_wrapped && !has_left)
+    if (size >= SMALLEST_ARENA && !is_wrapped && !has_left && !lt_python.is_free_threaded)
         wrap_objects();
     lt_thread.muted++;
     void *arena = arenas.allocate(context, size);
@@ -129,15 +112,17 @@ size_t lt_arena_bytes(void) {
 void lt_pymalloc_init(void) {
     if (!PyObject_GetArenaAllocator || !PyObject_SetArenaAllocator || !PyMem_GetAllocator || !PyMem_SetAllocator)
         return;
+    if (lt_python.is_free_threaded && lt_python.layout.version)
+        lt_free_threaded_init();
     PyObject_GetArenaAllocator(&arenas);
     if (arenas.allocate)
-        PyObject_SetArenaAllocator(&(arena_allocator){arenas.context, arena_allocate, arena_free});
+        PyObject_SetArenaAllocator(&(lt_arena_allocator){arenas.context, arena_allocate, arena_free});
 }
 
 /* Not so with PYTHONMALLOC=malloc, where the malloc hook lowers the countdown. */
 static bool has_own_pools(void) {
-    object_allocator present;
-    PyMem_GetAllocator(DOMAIN_OBJ, &present);
+    lt_python_allocator present;
+    PyMem_GetAllocator(LT_OBJECT_DOMAIN, &present);
     size_t countdown = lt_thread.countdown;
     lt_thread.countdown = SIZE_MAX;
     present.free(present.context, present.malloc(present.context, 1));
@@ -154,17 +139,17 @@ void lt_pymalloc_enter(void) {
 
 /* If tracemalloc has since wrapped the wrapper, that stays, and passes every call on. */
 void lt_pymalloc_leave(void) {
-    object_allocator present[DOMAIN_OBJ + 1];
+    lt_python_allocator present[LT_PYTHON_DOMAINS];
     has_left = true;
     if (!is_wrapped)
         return;
-    for (int domain = DOMAIN_MEM; domain <= DOMAIN_OBJ; domain++)
+    for (int domain = LT_MEM_DOMAIN; domain <= LT_OBJECT_DOMAIN; domain++)
         PyMem_GetAllocator(domain, &present[domain]);
-    if (present[DOMAIN_OBJ].malloc != object_malloc)
+    if (present[LT_OBJECT_DOMAIN].malloc != object_malloc)
         return;
-    for (int domain = present[DOMAIN_MEM].malloc == object_malloc ? DOMAIN_MEM : DOMAIN_OBJ; domain <= DOMAIN_OBJ;
-         domain++) {
-        object_allocator own = objects;
+    for (int domain = present[LT_MEM_DOMAIN].malloc == object_malloc ? LT_MEM_DOMAIN : LT_OBJECT_DOMAIN;
+         domain <= LT_OBJECT_DOMAIN; domain++) {
+        lt_python_allocator own = objects;
         own.context = present[domain].context;
         PyMem_SetAllocator(domain, &own);
     }

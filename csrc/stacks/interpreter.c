@@ -6,44 +6,66 @@
 
 #include "stacks/layout.h"
 #include "stacks/memory.h"
+#include "stacks/thread_local.h"
 
 static const lt_layout layouts[] = {
 #include "stacks/layouts.inc"
 };
 
 lt_interpreter lt_python;
+static ptrdiff_t thread_place;
 
 static void *symbol(const char *name) {
     return lt_real_dlsym()(RTLD_DEFAULT, name);
 }
 
-/* From "3.11.7 (main, ...". */
-static unsigned parse_version(const char *text) {
-    unsigned minor = 0;
+typedef struct {
+    unsigned version;
+    bool is_settled; /* layouts change within a version until its first release candidate */
+    int length;      /* of its text */
+} release;
+
+/* From "3.11.7 (main, ..." or "3.15.0b2 (main, ...". */
+static release parse_release(const char *text) {
+    size_t length = strcspn(text, " ");
+    release found = {.is_settled = strcspn(text, "ab") >= length, .length = (int)length};
     if (!text[0] || text[1] != '.')
-        return 0;
+        return found;
+    unsigned minor = 0;
     for (const char *digit = text + 2; *digit >= '0' && *digit <= '9'; digit++)
         minor = minor * 10 + (unsigned)(*digit - '0');
-    return (unsigned)(text[0] - '0') << 8 | (minor & 0xff);
+    found.version = (unsigned)(text[0] - '0') << 8 | (minor & 0xff);
+    return found;
 }
 
-/* Free-threaded and reference-tracing builds, and forks of CPython, lay their objects out differently. */
+/* Reference-tracing builds, and forks of CPython, lay their objects out differently. */
 static bool layout_fits(const lt_layout *layout, uintptr_t code_type) {
     uintptr_t name = lt_load(code_type + layout->type_name);
-    return lt_readable(name, sizeof "code") && !memcmp((const char *)name, "code", sizeof "code") &&
+    return layout->free_threaded == lt_python.is_free_threaded && lt_readable(name, sizeof "code") &&
+           !memcmp((const char *)name, "code", sizeof "code") &&
            lt_load(code_type + layout->type_basic_size) == layout->code_size;
+}
+
+static void *this_thread_by_place(void) {
+    return lt_thread_local_at(thread_place);
+}
+
+/* These two only read a variable. They need no GIL, and spare us offsets that patch releases move. */
+static bool find_getters(unsigned version) {
+    lt_python.this_thread = symbol("PyGILState_GetThisThreadState");
+    lt_python.is_finalizing = symbol(version >= 0x030d ? "Py_IsFinalizing" : "_Py_IsFinalizing");
+    if (lt_python.this_thread && version >= 0x030f) { /* where the variable became thread-local */
+        thread_place = lt_thread_local_behind(lt_python.this_thread);
+        lt_python.this_thread = thread_place ? this_thread_by_place : NULL;
+    }
+    return lt_python.this_thread && lt_python.is_finalizing;
 }
 
 static void adopt(unsigned version) {
     lt_python.code_type = (uintptr_t)symbol("PyCode_Type");
     lt_python.eval_loop = (uintptr_t)symbol("_PyEval_EvalFrameDefault");
-    /* These two only read a variable. They need no GIL, and spare us offsets that patch releases move. */
-    lt_python.this_thread = symbol("PyGILState_GetThisThreadState");
-    lt_python.is_finalizing = symbol(version >= 0x030d ? "Py_IsFinalizing" : "_Py_IsFinalizing");
-    if (!lt_python.this_thread || !lt_python.is_finalizing)
-        return;
     for (const lt_layout *layout = layouts; layout < layouts + LT_COUNT(layouts); layout++)
-        if (layout->version == version && layout_fits(layout, lt_python.code_type))
+        if (layout->version == version && layout_fits(layout, lt_python.code_type) && find_getters(version))
             lt_python.layout = *layout;
 }
 
@@ -52,14 +74,17 @@ void lt_interpreter_init(void) {
     const char *(*get_version)(void) = symbol("Py_GetVersion");
     if (!get_version)
         return;
-    unsigned version = parse_version(get_version());
-    adopt(version);
+    const char *text = get_version();
+    release found = parse_release(text);
+    lt_python.is_free_threaded = symbol("_Py_DecRefShared") != NULL;
+    if (found.is_settled)
+        adopt(found.version);
     if (lt_python.layout.version)
         return;
     snprintf(problem, sizeof problem,
-             "This build of Python %u.%u cannot be read, so its stacks have no Python frames. "
-             "leaktrace reads CPython 3.7 to 3.%u with the GIL.",
-             version >> 8, version & 0xff, layouts[LT_COUNT(layouts) - 1].version & 0xffu);
+             "This build of Python %.*s cannot be read, so its stacks have no Python frames. "
+             "leaktrace reads the releases of CPython 3.7 to 3.%u.",
+             found.length, text, layouts[LT_COUNT(layouts) - 1].version & 0xffu);
     lt_python.problem = problem;
 }
 

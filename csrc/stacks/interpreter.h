@@ -4,7 +4,7 @@
 
 #include "core/shim.h"
 
-/* 0x0307 to 0x030e once lt_stacks_init has run; 0 without an interpreter whose layout is known. */
+/* 0x0307 to 0x030f once lt_stacks_init has run; 0 without an interpreter whose layout is known. */
 unsigned lt_python_version(void);
 
 /* The calling thread's PyThreadState, whether or not it holds the GIL. NULL if it has none, if the

@@ -15,6 +15,28 @@ uintptr_t lt_python_innermost(void) {
     return layout->has_c_frames ? lt_load(frame + layout->c_frame_frame) : frame;
 }
 
+/* Another thread may replace the array of copies with a larger one. It frees the old one without waiting for a thread
+ * that is in native code, so an entry counts only if the array is still in place afterwards. */
+static uintptr_t copy_at(uintptr_t code, uint32_t index) {
+    enum { ENTRIES = 8 }; /* their offset, behind the count */
+    const uintptr_t *place = (const uintptr_t *)(code + lt_python.layout.code_copies);
+    uintptr_t copies, copy;
+    do {
+        copies = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+        copy = index < lt_load(copies) ? lt_load(copies + ENTRIES + index * sizeof(void *)) : 0;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    } while (copies != __atomic_load_n(place, __ATOMIC_RELAXED));
+    return copy;
+}
+
+/* A frame moves to its thread's copy in two stores, and a signal can come between them. */
+uintptr_t lt_python_copy_of(uintptr_t code, uintptr_t frame) {
+    const lt_layout *layout = &lt_python.layout;
+    uint32_t index = lt_peek32(frame + layout->frame_copy);
+    uintptr_t first = index ? copy_at(code, index) : code + layout->code_instructions;
+    return lt_peek(frame + layout->frame_instruction) - first < 2 * lt_peek(code + layout->object_size) ? first : 0;
+}
+
 typedef struct {
     uintptr_t data;
     size_t length;

@@ -15,6 +15,9 @@ typedef struct {
 /* The innermost frame's address, or 0. */
 uintptr_t lt_python_innermost(void);
 
+/* Where the instructions begin in the copy of `code` that a frame runs; 0 if the frame is not in that copy. */
+uintptr_t lt_python_copy_of(uintptr_t code, uintptr_t frame);
+
 /* Reads the frame at `address`, and returns its caller's address or 0. */
 static inline uintptr_t lt_python_step(uintptr_t address, lt_python_frame *frame) {
     const lt_layout *layout = &lt_python.layout;
@@ -25,7 +28,7 @@ static inline uintptr_t lt_python_step(uintptr_t address, lt_python_frame *frame
     uint8_t owner = lt_peek8(address + layout->frame_owner);
     if (layout->owned_by_eval_loop) {
         if (owner >= layout->owned_by_eval_loop)
-            return caller;
+            return layout->has_base_frame && caller && !lt_load(caller + layout->frame_back) ? 0 : caller;
         frame->ends_eval_loop = false;
     } else if (layout->frame_is_entry) {
         frame->ends_eval_loop = lt_peek8(address + layout->frame_is_entry);
@@ -39,7 +42,10 @@ static inline uintptr_t lt_python_step(uintptr_t address, lt_python_frame *frame
     if (lt_peek(code + layout->object_type) != lt_python.code_type)
         return caller;
     if (layout->code_instructions) {
-        frame->offset = (int32_t)(lt_peek(address + layout->frame_instruction) - code - layout->code_instructions);
+        uintptr_t first = code + layout->code_instructions;
+        if (LT_UNLIKELY(layout->code_copies) && !(first = lt_python_copy_of(code, address)))
+            return caller;
+        frame->offset = (int32_t)(lt_peek(address + layout->frame_instruction) - first);
         bool started = frame->offset >= 2 * (int64_t)lt_peek32(code + layout->code_first_traceable);
         if (!started && owner != layout->owned_by_generator)
             return caller;

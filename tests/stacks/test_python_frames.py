@@ -9,7 +9,13 @@ from pathlib import Path
 
 import pytest
 from stacks.probing import MARK
+from support.environments import FREE_THREADED, VERSIONS
 from support.interpreters import CHECKOUT, interpreter
+
+
+@pytest.fixture(scope="module", params=[*VERSIONS, *FREE_THREADED])
+def any_python(request):
+    return interpreter(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +41,11 @@ def test_files_functions_and_lines_are_exact(log):
     assert log.notices == []
 
 
+@pytest.mark.parametrize("version", [VERSIONS[-1], *FREE_THREADED])
+def test_each_of_many_threads_has_its_own_frames(version, probe_python):
+    assert disagreements(probe_python(interpreter(version), "many_threads.py")) == []
+
+
 def test_native_frames_stand_between_the_right_python_frames(log):
     frames = log.stack("interleaved")
     # ctypes is part of some interpreters, and libffi has many names.
@@ -45,9 +56,11 @@ def test_native_frames_stand_between_the_right_python_frames(log):
 
 
 def test_a_deep_stack_keeps_both_ends(log):
-    names = [frame.name for frame in log.stack("deep") if frame.python]
-    assert [name for name, _ in itertools.groupby(names)] == ["recurse", "<frames left out>", "recurse", "<module>"]
-    assert len(log.stack("deep")) == 257
+    # Their innermost native frames differ where the interpreter has specialised the call in between.
+    for frames in map(log.frames, log.keys("deep")):
+        names = [name for name, _ in itertools.groupby(frame.name for frame in frames if frame.python)]
+        assert names == ["recurse", "<frames left out>", "recurse", "<module>"] and len(frames) == 257
+    assert len(log.keys("deep")) == 2
 
 
 def test_each_definition_is_sent_once(log):
@@ -64,10 +77,19 @@ def test_without_native_stacks_only_python_frames_remain(probe_python):
     assert all(python for python, _, _ in log.owners.values())
 
 
-def test_an_interpreter_that_cannot_be_read_gets_native_frames_and_a_notice(probe_python):
-    log = probe_python(interpreter("3.12"), "python_stacks.py", "--no-locals", PROBE_HIDE="PyCode_Type")
+@pytest.mark.parametrize(
+    ("version", "disguise", "named"),
+    [
+        ("3.12", {"PROBE_HIDE": "PyCode_Type"}, "3.12"),
+        ("3.15", {"PROBE_VERSION": "3.99.0 (main)"}, "3.99.0 "),
+        ("3.15", {"PROBE_VERSION": "3.15.0b2 (main)"}, "3.15.0b2 "),
+        ("3.14t", {"PROBE_HIDE": "_Py_DecRefShared"}, "3.14"),  # a known version whose objects are of another shape
+    ],
+)
+def test_an_interpreter_that_cannot_be_read_gets_native_frames_and_a_notice(version, disguise, named, probe_python):
+    log = probe_python(interpreter(version), "python_stacks.py", "--no-locals", **disguise)
     ((kind, message),) = log.notices
-    assert kind == "unknown interpreter" and "Python 3.12" in message
+    assert kind == "unknown interpreter" and f"Python {named}" in message
     frames = log.stack("interleaved")
     assert not any(frame.python for frame in frames)
     assert any(frame.file.endswith("libcallbacks.so") for frame in frames)

@@ -15,12 +15,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-VERSIONS = ("3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
+VERSIONS = ("3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+FREE_THREADED = ("3.13t", "3.14t")
 # Name: the Python version and its packages. The slowest to install come first.
 ENVIRONMENTS = {
     "current": ("3.11", ["paddlepaddle==3.3.1", "torch==2.13.0", "setuptools"]),
     "old-paddle": ("3.10", ["paddlepaddle==2.6.2", "numpy<2", "setuptools"]),
     **{version: (version, ["numpy"]) for version in VERSIONS},
+    **{version: (version, []) for version in FREE_THREADED},
+    "installers": ("3.11", ["pipx", "uv"]),
 }
 # Libraries that go on top of `current`, whose PyTorch they share.
 TRAINERS = [
@@ -38,7 +41,8 @@ def run(*command: object) -> None:
 
 def find_python(version: str) -> str | None:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    candidates = [*sorted(pyenv.glob(f"versions/{version}.*/bin/python")), shutil.which(f"python{version}")]
+    name = f"{version[:-1]}.*t" if version.endswith("t") else f"{version}.*[0-9]"
+    candidates = [*sorted(pyenv.glob(f"versions/{name}/bin/python")), shutil.which(f"python{version}")]
     for python in filter(None, candidates):
         # A pyenv shim is on PATH even for a version that it will not run.
         if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
@@ -67,9 +71,12 @@ def make_venv(folder: Path, python: str) -> None:
 def build_environment(folder: Path, version: str, *packages: str) -> None:
     if python := find_python(version):
         make_venv(folder, python)
+    elif version.endswith("t"):
+        from_conda_forge(folder, f"python={version[:-1]}=*_cp{version.replace('.', '')}", "pip")
     else:
         from_conda_forge(folder, f"python={version}", "pip")
-    run(folder / "bin/python", "-m", "pip", "install", "--no-compile", "--prefer-binary", *packages)
+    if packages:
+        run(folder / "bin/python", "-m", "pip", "install", "--no-compile", "--prefer-binary", *packages)
 
 
 def build_on_top(folder: Path, base: str, *packages: str) -> None:

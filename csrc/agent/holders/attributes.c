@@ -124,9 +124,9 @@ uintptr_t lt_frame_in(py_object *object) {
     if (lt_python_version() < 0x030b || !(lt_is_exactly(object, "generator") || lt_is_exactly(object, "coroutine") ||
                                           lt_is_exactly(object, "async_generator")))
         return 0;
-    /* The frame's state stands just before it, and is positive once it has finished. */
+    /* The frame's state stands just before it. */
     size_t offset = lt_python_version() == 0x030b ? 80 : 72;
-    return PY_FIELD(int8_t, object, offset - 5) <= 0 ? (uintptr_t)object + offset : 0;
+    return PY_FIELD(int8_t, object, offset - 5) < lt_python.layout.generator_finished ? (uintptr_t)object + offset : 0;
 }
 
 static py_object *name_at(py_object *code, uint16_t names_offset, ssize_t index) {

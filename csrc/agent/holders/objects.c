@@ -9,7 +9,7 @@
 #define ARRAY_DIMENSIONS 24
 #define ARRAY_SHAPE 32
 
-/* The same from 3.7 to 3.14, and in numpy 1 and 2; tests/agent/test_holders.py checks each version. */
+/* The same from 3.7, and in numpy 1 and 2; tests/agent/test_holders.py checks each version. */
 static const lt_object_layout layouts[] = {
     {"str", LT_ATOM, 16, 0, 0},
     {"int", LT_ATOM, 0, 0, 0},
@@ -46,6 +46,11 @@ static const lt_object_layout layouts[] = {
     {"property", LT_ATOM, 0, 0, 0},
     {"weakref", LT_ATOM, 0, 0, 0},
     {"weakref.ReferenceType", LT_ATOM, 0, 0, 0},
+};
+/* These come first from 3.15, where a bytearray keeps its data in a bytes object. */
+static const lt_object_layout layouts_of_3_15[] = {
+    {"bytearray", LT_BUFFER, 16, 0, 56},
+    {"frozendict", LT_DICT, 16, 32, 0},
 };
 static const lt_object_layout plain = {"", LT_PLAIN, 0, 0, 0}, tensor = {"", LT_TENSOR, 0, 0, 0};
 
@@ -105,14 +110,23 @@ static bool has_layout(const py_type *type, const lt_object_layout *layout) {
     return !(type->flags & PY_HEAP_TYPE) || type->basic_size > type->base->basic_size + (ssize_t)added;
 }
 
+static const lt_object_layout *listed_layout(const py_type *type) {
+    for (size_t i = 0; i < LT_COUNT(layouts_of_3_15) && lt_python.layout.version >= 0x030f; i++)
+        if (has_layout(type, &layouts_of_3_15[i]))
+            return &layouts_of_3_15[i];
+    for (size_t i = 0; i < LT_COUNT(layouts); i++)
+        if (has_layout(type, &layouts[i]))
+            return &layouts[i];
+    return NULL;
+}
+
 static const lt_object_layout *layout_of(const py_type *own) {
     for (const py_type *type = own; type; type = type->base) {
         if (lt_is_tensor_type(type))
             return &tensor;
-        for (size_t i = 0; i < LT_COUNT(layouts) && !is_from_statement(type); i++)
-            if (has_layout(type, &layouts[i]))
-                /* A subclass of a number or a string may have attributes. */
-                return layouts[i].kind == LT_ATOM && own != type && own->flags & PY_HAVE_GC ? &plain : &layouts[i];
+        const lt_object_layout *layout = is_from_statement(type) ? NULL : listed_layout(type);
+        if (layout) /* a subclass of a number or a string may have attributes */
+            return layout->kind == LT_ATOM && own != type && own->flags & PY_HAVE_GC ? &plain : layout;
     }
     return &plain;
 }

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SHIM = b"/libleaktrace.so"
-NEWEST_PYTHON = (3, 14)
+NEWEST_PYTHON = (3, 15)
 _BUILTINS = dict(vars(builtins))  # out of reach of the job's mocks
 
 

@@ -2,6 +2,7 @@
 
 import array
 import atexit
+import builtins
 import collections
 import functools
 import io
@@ -28,6 +29,7 @@ files = []
 replay, backlog = collections.deque(maxlen=5000), queue.Queue(700)
 table, newest, by_owner, owners = np.empty(100, object), None, weakref.WeakKeyDictionary(), []
 errors = []
+fixed = getattr(builtins, "frozendict", dict)(inputs=[], outputs=[])
 stages = collections.deque([None, {7: {'größe "✓"': []}}])
 
 
@@ -124,6 +126,7 @@ def step(number, metric, slotted, hook, local, mine):
     logging.root.filters.append(np.ones(40 * KIB))  # kept by logging.root.filters
     files.append(open(__file__, "rb", buffering=0))  # noqa: SIM115  # descriptor kept by files
     stages[1][7]['größe "✓"'].append(bytes(300 * KIB))  # kept by stages[1][7]['größe "✓"']
+    fixed["outputs"].append(bytes(300 * KIB))  # kept by fixed['outputs']
     replay.append(bytes(300 * KIB))  # kept by replay
     backlog.put(bytes(300 * KIB))  # kept by backlog.queue
     table[number] = bytes(300 * KIB)  # kept by table

@@ -53,12 +53,22 @@ uint64_t lt_roughly_now(void) {
     return lt_now();
 }
 
+bool lt_active(void) {
+    return true;
+}
+
 lt_ring_header *lt_ring(void) {
     return &ring;
 }
 
-/* $PROBE_HIDE names a symbol to leave out, as an older glibc would. */
+static const char *false_version(void) {
+    return getenv("PROBE_VERSION");
+}
+
+/* $PROBE_HIDE names a symbol to leave out, as an older glibc would. $PROBE_VERSION stands for Python's own. */
 static void *lookup(void *handle, const char *name) {
+    if (false_version() && !strcmp(name, "Py_GetVersion"))
+        return false_version;
     const char *hidden = getenv("PROBE_HIDE");
     return hidden && !strcmp(name, hidden) ? NULL : dlsym(handle, name);
 }

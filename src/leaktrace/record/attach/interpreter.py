@@ -11,7 +11,7 @@ from leaktrace.record.attach import stopped
 from leaktrace.record.attach.image import Image
 from leaktrace.record.attach.obstacles import NotPython, Obstacle, shim_for
 
-NEWEST_PYTHON = (3, 14)  # as in the agent
+NEWEST_PYTHON = (3, 15)  # as in the agent
 GLIBC = re.compile(r"lib(c|dl|pthread)(\.so|-2\.)")
 LOADER = re.compile(r"ld-(linux|2\.)")
 CHECKER = re.compile(r"lib[altm]san\.so|libclang_rt\.|vgpreload_")
