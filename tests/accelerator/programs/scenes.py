@@ -1,6 +1,7 @@
 """Uses device 0 in the way that SCENE names, whatever its size. Usage: FRAMEWORK KIND SCENE."""
 
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -78,6 +79,7 @@ def train(each_step=lambda: None):
             step(batch)
             each_step()
             time.sleep(0.1)
+        gc.collect()  # Paddle's loader leaves each batch in a cycle, and so few steps would never start a collection
 
 
 def healthy():

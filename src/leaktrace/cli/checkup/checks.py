@@ -22,6 +22,7 @@ _WITHOUT = {
 }
 _LIMITS = {"host": "memory", "cgroup": "cgroup", "dev-shm": "/dev/shm", "commit": "strict overcommit"}
 _LIMITS |= {"address-space": "RLIMIT_AS", "data": "RLIMIT_DATA"}
+_NO_SITECUSTOMIZE = "this Python did not load leaktrace's sitecustomize from PYTHONPATH"
 _NOT_PRELOADED = (
     "LD_PRELOAD had no effect: a wrapper may clear it, or this Python may be static, setuid, or not on glibc"
 )
@@ -44,10 +45,13 @@ def check_python(trial: Trial) -> Iterator[Check]:
     else:
         yield Check("allocations", UNSEEN, _NOT_PRELOADED)
     agent = bool(recording.facts_of("script_end"))
-    yield _check("epochs and holders", agent, "this Python did not load leaktrace's sitecustomize from PYTHONPATH")
+    is_unknown = any(fact["notice"] in ("agent", "unknown interpreter") for fact in recording.facts_of("notice"))
+    without_agent = "the agent cannot run in this build of Python" if is_unknown else _NO_SITECUSTOMIZE
+    yield _check("epochs and holders", agent, without_agent)
     statistics = recording.facts_of("heap_stats")
     allocator = statistics[-1].get("allocator") if statistics and statistics[-1].get("used") else None
-    yield _check("heap fragmentation", allocator, "this malloc gives no statistics", f"from {allocator}")
+    without_statistics = "this malloc gives no statistics" if agent else "it takes the agent"
+    yield _check("heap fragmentation", allocator, without_statistics, f"from {allocator}")
     resident = recording.changes.account.isin(recording.accounts_of("anonymous")).any()
     yield _check("resident memory", resident, "/proc does not tell it, so growth cannot be reconciled")
     values = {word: recording.limit(name, recording.jobs[0].process) for name, word in _LIMITS.items()}
