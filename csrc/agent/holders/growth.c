@@ -19,6 +19,7 @@
 #define NEWS_RATIO 1.5
 #define LARGE_STACK_BYTES (4 << 20)
 #define PEAK_NEWS_BYTES (32 << 20)
+#define OF_TESTS (1u << 31) /* set in the labels of tests (agent/loop/suite.py) */
 
 typedef struct {
     float now, before[2]; /* at the last three looks */
@@ -33,6 +34,7 @@ typedef struct {
 typedef struct {
     uint64_t stack;
     level level;
+    float left; /* by tests, when that was last summed */
     uint8_t resource;
     int16_t position; /* among the sought, plus one */
 } stack;
@@ -47,6 +49,7 @@ static table *known;
 static level handles;
 static float most_seen; /* of a peak that has not been searched */
 static bool has_news, has_peak_news, counts_at_once;
+static lt_purpose seeking;
 
 /* 1 - exp(-x), as (1 - x/n)^n for a large n. The shim does not link libm. */
 static double chance_of_sampling(double x) {
@@ -75,17 +78,23 @@ static uint16_t *slot_of(uint64_t key, unsigned resource) {
     }
 }
 
-static void add_block(uintptr_t address, const lt_block *block, void *unused) {
-    (void)address, (void)unused;
+/* NULL for a pool's chunk, or if the table is full. */
+static stack *stack_of(const lt_block *block) {
     if (LT_ACCOUNT_LEVEL(block->account) != LT_LIVE)
-        return;
+        return NULL;
     uint16_t *slot = slot_of(block->stack, LT_ACCOUNT_RESOURCE(block->account));
     if (!*slot && known->count < MOST_STACKS) {
         known->stacks[known->count++] = (stack){block->stack, .resource = LT_ACCOUNT_RESOURCE(block->account)};
         *slot = (uint16_t)known->count;
     }
-    if (*slot)
-        known->stacks[*slot - 1].level.now += (float)lt_weight_of(block);
+    return *slot ? &known->stacks[*slot - 1] : NULL;
+}
+
+static void add_block(uintptr_t address, const lt_block *block, void *unused) {
+    (void)address, (void)unused;
+    stack *one = stack_of(block);
+    if (one)
+        one->level.now += (float)lt_weight_of(block);
 }
 
 static void forget_empty_stacks(void) {
@@ -250,7 +259,7 @@ bool lt_growth_is_recent(void) {
 }
 
 bool lt_handles_grow(void) {
-    return handles.rises > 1;
+    return handles.rises > 1 || seeking == LT_FOR_TESTS;
 }
 
 bool lt_peak_is_news(void) {
@@ -282,7 +291,32 @@ static size_t choose_rising(lt_sought_stack *stacks, size_t count, unsigned rise
     return count;
 }
 
+static void add_left(uintptr_t address, const lt_block *block, void *unused) {
+    (void)address, (void)unused;
+    stack *one = block->label & OF_TESTS ? stack_of(block) : NULL;
+    if (one)
+        one->left += (float)lt_weight_of(block);
+}
+
+/* Where there are too many, the large come first. */
+static size_t choose_left(lt_sought_stack *stacks) {
+    size_t count = 0;
+    for (stack *one = known->stacks; one < known->stacks + known->count; one++)
+        one->position = 0, one->left = 0;
+    lt_blocks_each(add_left, NULL);
+    for (unsigned bytes = LARGE_STACK_BYTES; bytes; bytes /= 4)
+        for (stack *one = known->stacks; one < known->stacks + known->count; one++)
+            if (!one->position && one->left >= (float)bytes && count < LT_MOST_SOUGHT_STACKS) {
+                stacks[count++] = (lt_sought_stack){one->stack, one->resource, .grown = one->left};
+                one->position = (int16_t)count;
+            }
+    return count;
+}
+
 size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose) {
+    seeking = purpose;
+    if (purpose == LT_FOR_TESTS)
+        return known || (known = lt_pages(sizeof *known)) ? choose_left(stacks) : 0;
     if (purpose == LT_FOR_PEAK)
         return known ? choose_large(stacks) : 0;
     size_t count = 0;
@@ -301,8 +335,13 @@ size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose) {
     return count;
 }
 
+void lt_growth_end_search(void) {
+    seeking = LT_FOR_GROWTH;
+}
+
 int lt_growth_position_of(const lt_block *block) {
-    if (!known || LT_ACCOUNT_LEVEL(block->account) != LT_LIVE)
+    if (!known || LT_ACCOUNT_LEVEL(block->account) != LT_LIVE ||
+        (seeking == LT_FOR_TESTS && !(block->label & OF_TESTS)))
         return -1;
     uint16_t number = *slot_of(block->stack, LT_ACCOUNT_RESOURCE(block->account));
     return number ? known->stacks[number - 1].position - 1 : -1;

@@ -7,7 +7,7 @@
 
 #define LT_MOST_SOUGHT_STACKS 1024
 
-typedef enum { LT_FOR_GROWTH, LT_FOR_PEAK } lt_purpose;
+typedef enum { LT_FOR_GROWTH, LT_FOR_PEAK, LT_FOR_TESTS } lt_purpose;
 
 typedef struct {
     uint64_t stack;
@@ -32,7 +32,7 @@ bool lt_growth_is_news(void);
 /* Whether anything has grown in the later half of the process's life. */
 bool lt_growth_is_recent(void);
 
-/* Whether its descriptors, threads, children and shared mappings have risen more than once. */
+/* Whether its descriptors, threads, children and shared mappings have risen more than once, or may be a test's. */
 bool lt_handles_grow(void);
 
 /* Whether large stacks have doubled since the last search for a peak, whether at once or by degrees. */
@@ -40,6 +40,8 @@ bool lt_peak_is_news(void);
 
 /* Begins a search: fills in the stacks to seek, and returns their number. */
 size_t lt_growth_choose(lt_sought_stack *stacks, lt_purpose purpose);
+
+void lt_growth_end_search(void);
 
 /* The position of a block's stack among those, or -1. */
 int lt_growth_position_of(const lt_block *block);

@@ -24,6 +24,10 @@ static inline void lt_set(lt_mark mark) {
     *mark.byte |= mark.bit;
 }
 
+static inline void lt_unset(lt_mark mark) {
+    *mark.byte &= (uint8_t)~mark.bit;
+}
+
 bool lt_marks_ran_out(void);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include "agent/frames.h"
 #include "agent/holders/exit_handlers.h"
+#include "agent/holders/marks.h"
 #include "agent/holders/modules.h"
+#include "agent/holders/objects.h"
 #include "agent/holders/walk.h"
 #include "stacks/interpreter.h"
 
@@ -76,7 +78,7 @@ static void add_exit_handler(py_object *part, void *root) {
 
 /* The roots come in order of preference, and each has its turn before the next, so that a holder is named after the
  * longest-lived variable that leads to it. */
-void lt_walk_from_variables(py_object *traceback) {
+static void walk_from_near_roots(py_object *traceback, py_object *namespaces) {
     running_frames *all = lt_pages(sizeof *all);
     if (!all)
         return;
@@ -89,11 +91,36 @@ void lt_walk_from_variables(py_object *traceback) {
     walk_from_frames(all, true);
     walk_from_traceback(traceback);
     lt_each_module(LT_USERS_OWN, walk_from_module);
+    for (ssize_t i = 1; namespaces && i < lt_count_items(namespaces); i++)
+        walk_from_module(lt_item(namespaces, i));
     uint32_t at_exit = lt_walk_add_root(NULL, LT_EXIT_ROOT);
     lt_each_exit_handler(add_exit_handler, &at_exit);
     lt_walk_on(REFERENCES_OF_A_ROOT);
-    walk_from_frames(all, false);
+    if (!namespaces)
+        walk_from_frames(all, false);
     lt_release_pages(all, sizeof *all);
+}
+
+void lt_walk_from_variables(py_object *traceback) {
+    walk_from_near_roots(traceback, NULL);
+}
+
+static void mark_values(py_object *dict, void (*change)(lt_mark)) {
+    py_object *name, *value;
+    for (ssize_t position = 0; py.PyDict_Next(dict, &position, &name, &value);)
+        if (lt_mark_of(value).byte)
+            change(lt_mark_of(value));
+}
+
+void lt_walk_round_runner(py_object *namespaces) {
+    mark_values(lt_item(namespaces, 0), lt_set);
+    walk_from_near_roots(NULL, namespaces);
+}
+
+void lt_walk_from_runner(py_object *namespaces) {
+    mark_values(lt_item(namespaces, 0), lt_unset);
+    walk_from_module(lt_item(namespaces, 0));
+    walk_from_near_roots(NULL, NULL);
 }
 
 static size_t position, resume_at, cut_at;

@@ -35,19 +35,26 @@ static const plan peak = {false, 0.015, {1u << 17, 1u << 13}, 0, 1, LT_FOR_PEAK}
 static const plan far = {true, 0.07, {1u << 19, 1u << 14}, 1u << 14, 1 << 18, LT_FOR_GROWTH};
 static const plan last_near = {false, 0.3, {1u << 20, 1u << 17}, 1u << 15, 0, LT_FOR_GROWTH};
 static const plan last_far = {true, 1.2, {1u << 20, 1u << 17}, 1u << 15, 0, LT_FOR_GROWTH};
+static const plan left_near = {false, 0.3, {1u << 20, 1u << 17}, 1u << 15, 1 << 18, LT_FOR_TESTS};
+static const plan left_far = {true, 2.4, {1u << 21, 1u << 17}, 1u << 15, 1 << 18, LT_FOR_TESTS};
 
+static const char *const purposes[] = {[LT_FOR_GROWTH] = "growth", [LT_FOR_PEAK] = "peak", [LT_FOR_TESTS] = "tests"};
 static double unexplained, unexplained_when_far;
 static bool searching;
 
-static const char *walk(const plan *plan, double began, py_object *traceback) {
+static const char *walk(const plan *plan, double began, py_object *roots) {
     lt_walk_until(began + plan->seconds * (plan->goes_far ? VARIABLES_END : WALK_END));
-    lt_walk_from_variables(traceback);
+    (plan->purpose == LT_FOR_TESTS ? lt_walk_round_runner : lt_walk_from_variables)(roots);
     lt_walk_widen();
     if (!plan->goes_far)
         return "variables";
     lt_walk_until(began + plan->seconds * WALK_END);
     if (lt_walk_from_libraries(plan == &far))
         unexplained_when_far = unexplained;
+    if (plan->purpose == LT_FOR_TESTS) {
+        lt_walk_widen();
+        lt_walk_from_runner(roots);
+    }
     return lt_walk_widen() && lt_walk_from_strays() ? "everything" : "libraries";
 }
 
@@ -112,11 +119,11 @@ static void ask_frameworks(lt_walked *walked, const plan *plan, double deadline,
     lt_thread.muted--;
 }
 
-static void search_for_sought(const plan *plan, double began, py_object *traceback) {
+static void search_for_sought(const plan *plan, double began, py_object *roots) {
     lt_walked *walked = lt_walk_begin(plan->limits);
     if (!walked)
         return;
-    lt_extent extent = {walk(plan, began, traceback), "counted", plan->purpose == LT_FOR_PEAK ? "peak" : "growth"};
+    lt_extent extent = {walk(plan, began, roots), "counted", purposes[plan->purpose]};
     lt_walk_settle();
     lt_tree tree;
     if (lt_branches_begin(walked, began + plan->seconds * BRANCHES_END, &tree)) {
@@ -126,17 +133,18 @@ static void search_for_sought(const plan *plan, double began, py_object *traceba
         lt_report_search(walked, &tree, extent);
         lt_branches_end();
     }
-    if (plan->purpose == LT_FOR_GROWTH)
+    if (plan->purpose != LT_FOR_PEAK)
         unexplained = lt_unexplained_bytes();
     lt_walk_end();
 }
 
-static void search(const plan *plan, py_object *traceback) {
+/* `roots` is a traceback or, in a search for what tests left, a tuple of namespaces. */
+static void search(const plan *plan, py_object *roots) {
     double began = lt_thread_seconds();
     if (searching || !lt_modules_refresh() || !lt_sought_begin(plan->purpose))
         return;
     searching = true;
-    search_for_sought(plan, began, traceback);
+    search_for_sought(plan, began, roots);
     lt_sought_end();
     searching = false;
 }
@@ -185,6 +193,18 @@ py_object *lt_native_search_last_in_worker(py_object *module, py_object *unused)
     (void)module, (void)unused;
     if (lt_turns_are_taken() && lt_far_search_is_wanted() && lt_has_lasted())
         search(&last_far, NULL);
+    return PY_NONE;
+}
+
+py_object *lt_native_search_left(py_object *module, py_object *namespaces) {
+    (void)module;
+    if (!lt_turns_are_taken() || searching || !lt_is_exactly(namespaces, "tuple") || !lt_count_items(namespaces))
+        return PY_NONE;
+    lt_growth_look_once();
+    search(&left_near, namespaces);
+    if (unexplained >= WORTH_GOING_FAR || lt_handles_grow())
+        search(&left_far, namespaces);
+    unexplained = 0;
     return PY_NONE;
 }
 

@@ -60,6 +60,7 @@ bool lt_sought_begin(lt_purpose purpose) {
 void lt_sought_end(void) {
     lt_release_pages(sought.blocks, sought.slots * sizeof *sought.blocks);
     sought.blocks = NULL;
+    lt_growth_end_search();
 }
 
 const lt_sought_stack *lt_sought_stacks(size_t *count) {
