@@ -43,6 +43,7 @@
     X(find_exit_handlers, PY_VARARGS)                                                                                  \
     X(search_last, PY_ONE_ARGUMENT)                                                                                    \
     X(search_last_in_worker, PY_NOARGS)                                                                                \
+    X(search_left, PY_ONE_ARGUMENT)                                                                                    \
     X(search_now, PY_ONE_ARGUMENT)                                                                                     \
     X(set_gc_header, PY_VARARGS)
 

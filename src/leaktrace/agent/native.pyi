@@ -86,6 +86,9 @@ def search_last(traceback: TracebackType | None) -> None:
 def search_last_in_worker() -> None:
     """The same, but only in one that has lasted, and whose variables did not account for its growth."""
 
+def search_left(namespaces: tuple[dict[str, object], ...]) -> None:
+    """For the blocks that tests have left. The namespaces are roots, and the first, the runner's own, comes last."""
+
 def search_now(far: bool) -> None:
     """For tests: a search, whatever the budget, of all that has risen."""
 
