@@ -192,6 +192,18 @@ class PhaseEdge(OfProcess):
     label: NotRequired[int]
 
 
+class Test(OfProcess):
+    """A `test`, or the set-up of a `fixture` that outlives one."""
+
+    label: int
+    name: str
+    scope: NotRequired[str]
+
+
+class Control(Fact):
+    lines: list[list[Any]]  # file, line, headers
+
+
 class Count(Late):
     of: str
     total: int

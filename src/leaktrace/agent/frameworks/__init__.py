@@ -1,4 +1,4 @@
-"""One adapter for each framework, trainer or server. Each patches a module once the job has imported it."""
+"""One adapter for each framework, trainer, server or test runner. Each patches a module once it is imported."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from _functools import partial
 
 from .. import events, native
 from ..patching import when_imported
-from . import asgi, keras, lightning, paddle, settings, torch, transformers
+from . import asgi, keras, lightning, paddle, pytest, settings, torch, transformers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ PATCHES: dict[str, Callable[[Any], None]] = {
     "tf_keras": keras.patch,
     "starlette.applications": asgi.patch_starlette,
     "uvicorn.server": asgi.patch_uvicorn,
+    "pytest": pytest.patch,
 }
 
 

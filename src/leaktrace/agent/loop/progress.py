@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import events, native
 from ..patching import guarded
-from . import labels, steps
+from . import labels, steps, suite
 from .thinning import Series
 
 TYPE_CHECKING = False
@@ -36,7 +36,8 @@ def reset() -> None:
     for series in _epochs.values():
         series.drop_latest()
     set_pass_label(0)
-    _apply()
+    suite.return_to(0)
+    apply_label()
     labels.forget()
 
 
@@ -67,7 +68,7 @@ def enter_phase(name: str) -> EnteredPhase:
     if phase.fields:
         events.send("phase_start", phase.fields, snapshot=True)
     _phases.append(phase)
-    _apply()
+    apply_label()
     return phase
 
 
@@ -76,7 +77,7 @@ def leave_phase(phase: EnteredPhase) -> None:
     if phase not in _phases:
         return  # it was entered before a fork, or could not be
     _phases.remove(phase)
-    _apply()
+    apply_label()
     if phase.fields:
         events.send("phase_end", phase.fields, snapshot=True)
 
@@ -89,6 +90,7 @@ def set_pass_label(label: int) -> None:
     native.set_pass_label(or_inherited(label))
 
 
-def _apply() -> None:
+def apply_label() -> None:
+    """A test keeps its blocks, whatever phases it enters."""
     innermost = _phases[-1:]
-    native.set_phase_label(innermost[0].label if innermost else 0)
+    native.set_phase_label(suite.label() or (innermost[0].label if innermost else 0))

@@ -86,6 +86,7 @@ class Collector:
             self._snapshots.at_interval()
             self._write_totals()
             self._next_snapshot = seconds + min(interval_after(seconds), FLUSH_SECONDS)
+        self._snapshots.within_tests()
         if seconds >= self._next_churn:
             for process in self.family.living():
                 self.family.write_churn(process)

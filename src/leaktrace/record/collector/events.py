@@ -16,7 +16,9 @@ from leaktrace.record.collector.snapshots import Reason, Snapshots
 REFINING = {
     **dict.fromkeys(("heap_stats", "framework"), (512 << 10, 1)),
     **dict.fromkeys(("search", "later search", "peak search"), (4 << 20, 5)),
+    "tests search": (32 << 20, 5),
     **dict.fromkeys(("count", "lead count"), (4 << 20, 5)),
+    **dict.fromkeys(("test", "fixture", "test_failed"), (64 << 20, 50)),
 }
 FIRST_SEARCHES = 3  # of a process. Workers that come and go must not use up the budget of those that last.
 OURS = ("kind", "time", "process", "snapshot")
@@ -44,16 +46,16 @@ class Notes:
             if kind == "search part":
                 self._searches.take(process, note, len(text))
                 return
+            if kind == "suite_start" and self._output.namer.controls is None:
+                self._output.namer.controls = []
+            if kind in ("test", "tests_end"):
+                self._snapshots.note_test(process.number, is_running=kind == "test")
             size, budget = len(text), kind
             if kind == "search":
                 note, size = self._searches.finish(process, note)
                 if not note:
                     return
-                is_of_a_peak = note.get("purpose") == "peak"
-                process.searches += not is_of_a_peak
-                budget = (
-                    "peak search" if is_of_a_peak else "later search" if process.searches > FIRST_SEARCHES else kind
-                )
+                budget = _budget_of_search(process, note.get("purpose"))
             leads = kind == "count" and self._leads_in(note["of"], process)
             snapshot &= leads or kind != "count"
             if not self._affords("lead count" if leads else budget, size):
@@ -107,3 +109,10 @@ class Notes:
             else:
                 result[key] = self._translated(item)
         return result
+
+
+def _budget_of_search(process: Process, purpose: object) -> str:
+    if purpose in ("peak", "tests"):
+        return f"{purpose} search"
+    process.searches += 1
+    return "later search" if process.searches > FIRST_SEARCHES else "search"

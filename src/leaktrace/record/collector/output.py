@@ -87,3 +87,6 @@ class TraceOutput:
         self.writer.table("nodes", nodes)
         if frames := self.namer.take():
             self.fact("frames", frames=frames)
+        if self.namer.controls:
+            self.fact("control", lines=self.namer.controls)
+            self.namer.controls = []

@@ -17,6 +17,7 @@ ROWS_KEPT_FOR_MARKS = 30_000
 SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes
 SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
 INTERVALS_PER_RUN = 200
+INTERVALS_PER_TEST = 8  # a test is looked at as a short job is, however long the suite has run
 DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
 COLUMNS = 6
 RECORD_RATIO = 1.005  # so the highest snapshot of a pool is within 0.5% of its peak
@@ -63,6 +64,7 @@ class Snapshots:
         self._records: dict[Gauge, int] = {}
         self._mark_owed = False
         self._before_recent: Changes = {}  # unwritten, and no longer kept apart
+        self._tests: dict[int, float] = {}  # by process, when the running one began
 
     def at_interval(self) -> None:
         seconds = self._output.seconds
@@ -72,6 +74,19 @@ class Snapshots:
             self._take(Reason.MARK, True)
         else:
             self._take(Reason.INTERVAL, affordable and silence >= 0.9 * interval_after(seconds))
+
+    def note_test(self, process: int, is_running: bool) -> None:
+        self._tests.pop(process, None)
+        if is_running:
+            self._tests[process] = self._output.seconds
+
+    def within_tests(self) -> None:
+        """Shows how a test's memory rose. Its label tells what it left, so a quick test needs no snapshot."""
+        seconds = self._output.seconds
+        ages = (seconds - start for start in self._tests.values())
+        pauses = (max(age / INTERVALS_PER_TEST, SHORTEST_INTERVAL) for age in ages if age > SHORTEST_INTERVAL)
+        if any(seconds - self._last_written > pause for pause in pauses) and self._rows.left(seconds) > BURST_ROWS / 4:
+            self._take(Reason.INTERVAL, True)
 
     def at_event(self, reason: Reason) -> int | None:
         """Returns the snapshot's number, or None if there was no budget for one."""

@@ -119,6 +119,11 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "count": {"process": _integer, "of": _text, "total": _integer, **_LATE},
     "phase_start": _PHASE,
     "phase_end": _PHASE,
+    **dict.fromkeys(("suite_start", "tests_end", "suite_end"), {"process": _integer}),
+    "test": {"process": _integer, "label": _integer, "name": _text},
+    "fixture": {"process": _integer, "label": _integer, "name": _text, "scope": _text},
+    "test_failed": {"process": _integer, "label": _integer},
+    "control": {"lines": _list_of(_row(_text, _integer, _list_of(_text)))},
     "holder": {
         **{"process": _integer, "path": _text, "type": _text, "counts": _text, "items": _integer},
         **{"emptied": _flag, "seconds": _seconds, "gained": _number, "examined": _number},

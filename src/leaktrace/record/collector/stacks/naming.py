@@ -37,6 +37,7 @@ class Namer:
         self._next_frame = 0
         self._waiting: dict[int, list[int]] = defaultdict(list)
         self._files: set[str] = set()
+        self.controls: list[list[Any]] | None = None  # rows of a `control` fact, once the trace is to have them
         self.weight = 0  # in bytes, of the owners that have come since `forget_oldest`
 
     def define(self, key: int, owner: Owner, pid: int, folder: str) -> None:
@@ -76,6 +77,8 @@ class Namer:
                     source = Source(owner.path, whole_statements=_kind(owner) == OWN)
                 for number, line in zip(numbers, positions):
                     entries.append([number, "python", owner.path, line, owner.name, None, source.text_at(line)])
+                    if self.controls is not None and (headers := source.headers_at(line)):
+                        self.controls.append([owner.path, line, headers])
             else:
                 for number, name in zip(numbers, name_addresses(owner.path, owner.name, positions)):
                     entries.append([number, "native", None, None, name, owner.path, None])

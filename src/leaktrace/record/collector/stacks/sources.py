@@ -7,6 +7,8 @@ import re
 import tokenize
 from bisect import bisect_right
 
+from leaktrace.record.collector.stacks.control import headers_of
+
 LONGEST_TEXT = 240
 LONGEST_ENDING = 120  # the lines after the frame's own are added while the text stays within this
 LARGEST_SOURCE = 16 << 20
@@ -53,6 +55,9 @@ class Source:
                 return f"{text} {CUT}"
             text = longer
         return text
+
+    def headers_at(self, number: int) -> list[str]:
+        return headers_of(self._lines, number)
 
     def _code(self, index: int) -> str:
         return self._lines[index][: self._comments.get(index)].strip()
