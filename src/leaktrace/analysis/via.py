@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.results import Via
-from leaktrace.frameworks import any_of
+from leaktrace.frameworks import any_of, package_of
+from leaktrace.frameworks.pytest import runs_tests
 from leaktrace.trace.frame_kinds import IMPORT, LIBRARY, USER
 from leaktrace.trace.numbering import nearest
 from leaktrace.trace.recording import NO_FRAME, Recording
@@ -67,6 +68,7 @@ def _tells(frames: pd.DataFrame) -> np.ndarray:
     chosen = ((frames.language == "python") & (frames.kind == LIBRARY)).to_numpy(bool, copy=True)
     files, functions, sources = (frames[name].to_numpy()[chosen] for name in ("file", "function", "source"))
     telling = {file for file in set(files) if _INSTALLED.search(file) and not any_of("operator_files").search(file)}
+    telling = {file for file in telling if not runs_tests(package_of(file))}
     chosen[chosen] = [
         file in telling and not is_wrapper(file, function, source) and not _COMPREHENSION.match(function or "")
         for file, function, source in zip(files, functions, sources)
