@@ -10,6 +10,7 @@ from leaktrace.analysis.leaks.overview import growing_sites, steady_levels, unti
 from leaktrace.analysis.leaks.reconciliation import reconcile
 from leaktrace.analysis.leaks.rounds import cut_rounds
 from leaktrace.analysis.leaks.site_floors import SiteFloors
+from leaktrace.analysis.leaks.suites import judge_suites
 from leaktrace.analysis.leaks.verdict import Judge, Judgement
 from leaktrace.analysis.notices import find_notices
 from leaktrace.analysis.peaks.explain import Peaks
@@ -20,6 +21,8 @@ from leaktrace.analysis.results import NO_LEAK, ByUnit, Diagnosis, Notice
 from leaktrace.analysis.schedule.epochs import Schedule, find_schedule
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.trace.recording import Recording
+
+_UNFINISHED = "A process that ran tests was not seen to their end, so what they left is not known."
 
 
 def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosis:
@@ -32,8 +35,11 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
     filling = () if ending.ran_out else judgement.filling
     if findings := with_fatal_first(judgement.findings, recording, schedule, totals, rounds, ending):
         judgement = Judgement(findings)
-    smallest = judge.smallest_leak() if judgement.verdict == NO_LEAK else None
-    more = None if ending.died else judgement.shortfall  # a job that died cannot run longer
+    if tested := judge_suites(recording, schedule, findings) if schedule.suites else None:
+        findings, filling = tested.findings, ()
+        judgement = Judgement(findings, None if findings or tested.is_whole else rounds.as_long_again(_UNFINISHED))
+    smallest = judge.smallest_leak() if judgement.verdict == NO_LEAK and not tested else None
+    more = None if ending.died or tested else judgement.shortfall  # a job that died cannot run longer
     peaks = Peaks(recording, schedule, ending, findings).explain(totals, rounds)
     to_death = until_the_death(recording, rounds, ending)
     sites = SiteFloors(judge.sites.recording, to_death) if to_death else judge.sites
@@ -49,7 +55,7 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         reason=judgement.shortfall.reason if judgement.shortfall else None,
         steady=steady_levels(rounds, judge.totals, findings),
         peaks=peaks,
-        growing=growing_sites(sites),
+        growing=tested.growing if tested and not to_death else growing_sites(sites),
         reconciliation=reconcile(sites.recording, sites.rounds, judge.totals, judge.resident),
         ending=replace(ending, advice=advise_on_death(ending, findings, peaks)),
         notices=(*find_notices(recording, ending), *_pinning_notices(recording)),
@@ -57,6 +63,8 @@ def diagnose(recording: Recording, schedule: Schedule | None = None) -> Diagnosi
         smallest_rates=() if smallest is None else _in_recurring_units(rounds.rates(smallest), schedule),
         more_work=more.work if more else (),
         filling=filling,
+        tests=sum(len(suite.tests) for suite in schedule.suites.values()),
+        smallest_left=tested.smallest if tested else None,
     )
 
 

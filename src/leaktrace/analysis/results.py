@@ -195,6 +195,15 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Tests:
+    """The tests that left a finding's `total` behind."""
+
+    among: int  # how many it came from. Of small blocks, only some have a sample.
+    largest: tuple[tuple[str, float], ...]  # each function by its name, with what all its cases left
+    are_fixtures: bool = False  # set-ups of a class's or a module's
+
+
+@dataclass(frozen=True)
 class Finding:
     """One cause of growth."""
 
@@ -229,6 +238,7 @@ class Finding:
     bound: Bound | None = None
     rounds: RoundsSummary | None = None  # those of `floors`, where they are not the whole run's
     ranks: tuple[tuple[int | None, float], ...] = ()  # each one's part of the growth, if the job has several ranks
+    tests: Tests | None = None
 
 
 @dataclass(frozen=True)
@@ -296,6 +306,8 @@ class GrowingSite:
     start: float
     end: float
     via: Via | None = None
+    test: str | None = None  # in a suite, the one that left most of it
+    tests: int = 0  # that left any
 
 
 @dataclass(frozen=True)
@@ -426,6 +438,8 @@ class Diagnosis:
     smallest_rates: ByUnit = ()  # `smallest_leak` in each unit
     more_work: ByUnit = ()  # with `too short`: how much more to run, in each unit
     filling: tuple[Finding, ...] = ()  # growth that is no leak, since its holder has a bound that fits
+    tests: int = 0  # that the job ran
+    smallest_left: float | None = None  # if the verdict is of what they left: the fewest bytes that would have shown
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ FORMAT = 1
 FINDING_KEYS = (
     *("resource", "device", "growth", "per", "file", "line", "function", "kept_by", "phase", "role", "rank", "advice"),
     *("source", "low", "high", "total", "native_function", "evidence", "forecast", "parts"),
-    *("via", "rates", "work_left", "fatal", "holder", "bound"),
+    *("via", "rates", "work_left", "fatal", "holder", "bound", "tests"),
 )
 PEAK_KEYS = (
     *("resource", "device", "amount", "time", "baseline", "epoch", "step", "phase", "rank"),
@@ -48,7 +48,7 @@ def report_record(diagnosis: Diagnosis) -> Record:
             "more_epochs": diagnosis.more_epochs,
             "peaks": peak_records(diagnosis),
             "reconciliation": split and {**_plain(split), "parts": dict(split.parts)},
-            "work": dict(diagnosis.rounds.counts),
+            "work": dict(diagnosis.rounds.counts) | ({"test": diagnosis.tests} if diagnosis.tests else {}),
             "smallest_rates": dict(diagnosis.smallest_rates),
             "more_work": dict(diagnosis.more_work),
             "filling": [finding_record(finding) for finding in diagnosis.filling],
@@ -70,6 +70,10 @@ def finding_record(finding: Finding) -> Record:
     derived |= {
         "holder": holder and _holder(holder),
         "bound": bound and {**vars(bound), "work_left": dict(bound.work_left)},
+    }
+    derived["tests"] = finding.tests and {
+        "count": finding.tests.among,
+        "largest": [{"name": name, "total": total} for name, total in finding.tests.largest],
     }
     derived |= {"rates": dict(finding.rates), "work_left": dict(finding.work_left)}
     return _plain({key: derived[key] if key in derived else getattr(finding, key) for key in FINDING_KEYS})

@@ -23,12 +23,16 @@ def is_large(gain: float, total: float) -> bool:
     return gain >= _MATTERS * total
 
 
+def smallest_total(least: float, sample_bytes: int) -> float:
+    """The least that small blocks must add up to."""
+    return max(least + 3 * math.sqrt(least * sample_bytes), _SAMPLES_TO_FIND * sample_bytes)
+
+
 def smallest_rate(sites: growth.Series, least: float, sample_bytes: int) -> float:
     """The least steady growth that passes the test at any of these sites, or as small blocks at a site of its own."""
     positions = sites.positions
     start = growth.warm_up_rounds(len(positions))
-    enough = max(least + 3 * math.sqrt(least * sample_bytes), _SAMPLES_TO_FIND * sample_bytes)
-    rate = enough / float(positions[-1] - positions[start])
+    rate = smallest_total(least, sample_bytes) / float(positions[-1] - positions[start])
     moves = np.ptp(sites.floors[:, start:], axis=1)
     rivals = int((moves >= least).sum())
     for row in np.argsort(-moves)[:_HARDEST]:

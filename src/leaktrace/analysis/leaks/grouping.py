@@ -20,7 +20,7 @@ from leaktrace.analysis.results import NATIVE, Holder, Site
 from leaktrace.trace.recording import Recording
 
 # Where several resources grow for one cause, the first of these is the cause of the others.
-_CAUSES_FIRST = {"process": 0, "thread": 1, "shm": 2, "fd": 3, "device": 4, "pinned": 5, "mmap": 6, "heap": 6}
+CAUSES_FIRST = {"process": 0, "thread": 1, "shm": 2, "fd": 3, "device": 4, "pinned": 5, "mmap": 6, "heap": 6}
 # Their arrays are kept for all kinds of reason, so that two of their lines grow says nothing.
 _GENERIC_LIBRARIES = (None, "numpy")
 _SMALL_SITE = 3  # times the least growth that is an alarm
@@ -159,7 +159,7 @@ def _causes_first(candidates: list[Candidate]) -> list[Candidate]:
         lines[one.resource, one.site] += one.gain * one.written
     return sorted(
         candidates,
-        key=lambda one: (_CAUSES_FIRST[one.resource], -lines[one.resource, one.site], one.code.pooled, -one.gain),
+        key=lambda one: (CAUSES_FIRST[one.resource], -lines[one.resource, one.site], one.code.pooled, -one.gain),
     )
 
 

@@ -17,7 +17,7 @@ FEWEST_ROUNDS = 6  # one of warm-up, and four changes after it
 
 _CHANCE = 0.05  # that is allowed to all restless sites together, were each a random walk; real ones stay in bounds
 _CHANCE_ALONE = 0.125  # where nothing else moves: that of three tosses of a coin
-_SIGMAS = 2.0  # of sampling error, by which a rise must exceed the least that matters
+SIGMAS = 2.0  # of sampling error, by which a rise must exceed the least that matters
 _ALIKE = 0.1  # of their size: rises that differ by less are no more telling for it
 STEP = 3.0  # times as large as all the other rises: a step, which has a cause of its own
 _LAST_PART = 1 / 3  # of a rise, in which it must go on
@@ -176,7 +176,7 @@ def _read_rounds(series: Series, rounds: np.ndarray, least: float) -> Iterator[_
         if len(floors) - start < FEWEST_ROUNDS - 1:
             break
         for rises in _without_steps(all_rises[start:]):
-            if rises.sum() - _SIGMAS * math.sqrt(rises.sum() * per_byte) < least:
+            if rises.sum() - SIGMAS * math.sqrt(rises.sum() * per_byte) < least:
                 continue
             first, times, gained = _climb(rises, positions[start:])
             # What rises from the first of these rounds may have risen since the run began.

@@ -26,6 +26,7 @@ from leaktrace.analysis.schedule.counts import (
     steps_of,
 )
 from leaktrace.analysis.schedule.passes import Pass, epoch_starts, find_passes, script_ends
+from leaktrace.analysis.schedule.suites import Suite, find_suites
 from leaktrace.analysis.schedule.trainers import (
     EVAL,
     OTHER,
@@ -79,9 +80,9 @@ class ProcessSchedule:
 class Schedule:
     """Epochs and phases. A process without its own takes those of its nearest ancestor that has some."""
 
-    def __init__(self, recording: Recording, by_process: dict[int, ProcessSchedule]) -> None:
+    def __init__(self, recording: Recording, by_process: dict[int, ProcessSchedule], suites: dict[int, Suite]) -> None:
         self._recording = recording
-        self.by_process = by_process
+        self.by_process, self.suites = by_process, suites
         with_epochs = [process for process, own in by_process.items() if len(own.starts)]
         # The process whose epochs stand for the job's.
         self.leader = min(with_epochs, key=lambda process: (-by_process[process].numbers[-1], process), default=None)
@@ -207,15 +208,20 @@ class Schedule:
         phases = {label: max(spent, key=spent.__getitem__) for label, spent in seconds.items()}
         labels = self._recording.facts_of("label")
         phases |= {one["label"]: phase_of_stage(stage) for one in labels if (stage := one.get("stage")) is not None}
+        phases |= {label: test.name for suite in self.suites.values() for label, test in suite.by_label.items()}
         return phases | {one["label"]: name for one in labels if (name := one.get("phase")) is not None}
 
 
 def find_schedule(recording: Recording) -> Schedule:
-    """Work out epochs and phases from the user's marks, trainers' stages and passes over loaders."""
+    """Work out epochs and phases from the user's marks, tests, trainers' stages and passes over loaders."""
     ends = script_ends(recording)
     stages = find_stages(recording, ends)
     passes = find_passes(recording, stages)
     user_phases = _user_phases(recording, ends)
+    suites = find_suites(recording, ends)
+    for process, suite in suites.items():
+        spans = [(test.start, test.end, test.name) for test in suite.tests] + user_phases.get(process, [])
+        user_phases[process] = sorted(spans, key=lambda span: (span[0], -span[1]))
     told = defaultdict(list)
     for fact in recording.facts_of("epoch"):
         told[fact["process"]].append(fact)
@@ -230,7 +236,7 @@ def find_schedule(recording: Recording) -> Schedule:
         for process in sorted({*passes, *stages, *told, *user_phases})
         if roles[process] != "worker" or process in in_pools
     }
-    return Schedule(recording, by_process)
+    return Schedule(recording, by_process, suites)
 
 
 def _process_schedule(

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leaktrace.analysis.postmortem.device_memory import FRAGMENTED, HELD_ELSEWHERE
 from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Ending, GrowingSite, Level, Notice, Peak
+from leaktrace.analysis.schedule.suites import TEST
 from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.report.words import units, work
 from leaktrace.report.words.cards import Card, Row, place, site_row
-from leaktrace.report.words.finding import finding_card
+from leaktrace.report.words.finding import finding_card, test_name
 from leaktrace.report.words.holder import bound_words
 from leaktrace.report.words.peak import peak_card
 from leaktrace.report.words.post_mortem import ending_card, usage_words
@@ -22,6 +23,7 @@ BAD, GOOD, UNSURE = "bad", "good", "unsure"
 _OWN_LINE = ("pinned", "device")
 _UNWRITTEN = 1.1  # times the peak of resident memory
 _MANY = 50  # descriptors, threads or processes; every job with a loader has a few dozen
+_MANY_FINDINGS, _MOST_TESTS = 5, 20
 _MANY_MORE = 10  # the same; a loader that starts adds fewer
 
 
@@ -71,6 +73,8 @@ def scope(diagnosis: Diagnosis) -> str:
         "in" if diagnosis.verdict == LEAK or (diagnosis.verdict == NO_LEAK and not ending.ran_out) else "after"
     )
     length = work.length(diagnosis.rounds, diagnosis.duration)
+    if diagnosis.tests:
+        length = f"{units.plural(diagnosis.tests, TEST)} ({units.duration(diagnosis.duration)})"
     words = f"{preposition} {length}, {units.plural(diagnosis.processes, 'process')}"
     return f"{words}, stopped by {ending.stopped_by.replace('SIGINT', 'Ctrl-C')}" if ending.stopped_by else words
 
@@ -94,6 +98,13 @@ def _about_the_death(diagnosis: Diagnosis) -> str:
 
 def _caveat(diagnosis: Diagnosis) -> str:
     rounds = diagnosis.rounds
+    if diagnosis.verdict == LEAK:
+        return _leaking_tests(diagnosis)
+    if diagnosis.verdict == NO_LEAK and diagnosis.smallest_left:
+        return (
+            "No test leaves more and more behind. Imports, the session's fixtures and what is made once do not count. "
+            f"A leak of {units.size(diagnosis.smallest_left)} in all would have shown."
+        )
     if diagnosis.verdict == NO_LEAK and diagnosis.smallest_leak is not None:
         rates = diagnosis.smallest_rates or ((rounds.per, diagnosis.smallest_leak),)
         unit = work.choose_unit(rates, rounds)
@@ -105,6 +116,15 @@ def _caveat(diagnosis: Diagnosis) -> str:
     if not any(level.amount for level in diagnosis.peaks):
         return "Nothing was recorded: the job has not begun, ended at once, or could not be traced."
     return " ".join(filter(None, (diagnosis.reason, "" if diagnosis.ending.died else _run_longer(diagnosis))))
+
+
+def _leaking_tests(diagnosis: Diagnosis) -> str:
+    """A log may be all that is kept of a run, and a summary has room for few findings."""
+    names = list(dict.fromkeys(one.phase or one.tests.largest[0][0] for one in diagnosis.findings if one.tests))
+    if len(diagnosis.findings) < _MANY_FINDINGS or not names:
+        return ""
+    rest = f" and {len(names) - _MOST_TESTS:,} more" if len(names) > _MOST_TESTS else ""
+    return f"Left by {', '.join(map(test_name, names[:_MOST_TESTS]))}{rest}."
 
 
 def _run_longer(diagnosis: Diagnosis) -> str:
@@ -120,7 +140,9 @@ def _run_longer(diagnosis: Diagnosis) -> str:
 def _growing_row(growing: GrowingSite, ending: Ending, folder: str) -> Row:
     """Beneath a death for want of something, the post-mortem has the sites that matter."""
     label = f"{units.resource_name(growing.resource, growing.device)} {units.signed(growing.total, growing.resource)}"
-    return site_row(label, growing.site, folder, minor=ending.ran_out or not _grew_much(growing), via=growing.via)
+    row = site_row(label, growing.site, folder, minor=ending.ran_out or not _grew_much(growing), via=growing.via)
+    others = f" and {units.plural(growing.tests - 1, 'more test')}" if growing.tests > 1 else ""
+    return replace(row, text=f"{row.text}, left by {test_name(growing.test)}{others}") if growing.test else row
 
 
 def _grew_much(growing: GrowingSite) -> bool:

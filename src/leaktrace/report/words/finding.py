@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from leaktrace.analysis.results import Diagnosis, Finding, Forecast, Part, RoundsSummary
+from leaktrace.analysis.results import Diagnosis, Finding, Forecast, Part, RoundsSummary, Tests
 from leaktrace.report.words import units, work
 from leaktrace.report.words.cards import Card, Row, site_row, via_rows
 from leaktrace.report.words.holder import bound_words, holder_rows
@@ -15,6 +15,8 @@ from leaktrace.trace.resources import limit_of, resource_of
 _ROLES = {"worker": "in workers", "launcher": "in the launcher", "other": "in a helper process"}
 _MOST_SITES = 8
 _RANKS_NAMED = 2
+_TESTS_NAMED = 3
+_LONGEST_TEST = 200  # characters; a parameter can make an id of any length
 _ALIKE = 0.8  # of the largest rank's growth, in the smallest
 _IMMINENT_SECONDS = 60
 
@@ -23,9 +25,10 @@ def finding_card(finding: Finding, diagnosis: Diagnosis, folder: str) -> Card:
     rounds = finding.rounds or diagnosis.rounds
     rate = Rate.of(finding, rounds)
     on_device = f" on {finding.device}" if finding.device and finding.resource != "device" else ""
+    in_all = units.signed(finding.total, finding.resource) if finding.tests else ""
     return Card(
         title=units.resource_name(finding.resource, finding.device) + on_device,
-        figure=rate.words(finding.growth, finding.resource),
+        figure=in_all or rate.words(finding.growth, finding.resource),
         floors=finding.floors,
         context=_context(finding),
         rows=list(_rows(finding, rounds, rate, folder)),
@@ -58,7 +61,29 @@ def _forecast(forecast: Forecast, finding: Finding, rate: Rate, died: bool) -> s
     return f"{event} in about {work.stretch(work_left, rate.unit, forecast.seconds)}."
 
 
+def test_name(name: str) -> str:
+    return shorten(name, _LONGEST_TEST)
+
+
+def _left_by(finding: Finding, tests: Tests) -> str:
+    if finding.phase is None:
+        return f"left by {units.plural(tests.among, 'test')}"
+    times = units.plural(tests.among, "set-up" if tests.are_fixtures else "case")
+    return f"left by {test_name(finding.phase)}" + (f" ({times})" if tests.among > 1 else "")
+
+
+def _test_rows(finding: Finding, tests: Tests, rate: Rate) -> Iterable[Row]:
+    if tests.among == 1:
+        return
+    yield Row("each", f"{units.signed(finding.growth * rate.factor, finding.resource)} on average")
+    for index, (name, total) in enumerate(tests.largest):
+        text = f"{units.signed(total, finding.resource)} {test_name(name)}"
+        yield Row("" if index else "most by", text, minor=finding.phase is not None or index >= _TESTS_NAMED)
+
+
 def _context(finding: Finding) -> str:
+    if finding.tests:
+        return _left_by(finding, finding.tests)
     phase = f"during {finding.phase}" if finding.phase and finding.phase != "other" else ""
     return ", ".join(filter(None, (phase, _ROLES.get(finding.role or ""), _which_ranks(finding))))
 
@@ -93,7 +118,10 @@ def _rows(finding: Finding, rounds: RoundsSummary, rate: Rate, folder: str) -> I
         yield Row("evidence", finding.evidence)
     if effects := _effects(finding, rate):
         yield Row("with it", effects)
-    yield Row("so far", _extent(finding, rounds, rate), minor=True)
+    if finding.tests:
+        yield from _test_rows(finding, finding.tests, rate)
+    else:
+        yield Row("so far", _extent(finding, rounds, rate), minor=True)
     sites = [part for part in finding.parts if (part.resource, part.device) == (finding.resource, finding.device)]
     if len(sites) > 1:
         for index, part in enumerate(sites[:_MOST_SITES]):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from leaktrace.analysis.results import ByUnit, Finding, RoundsSummary
 from leaktrace.analysis.schedule.counts import EPOCH, EVALUATION, REQUEST, STEP
 from leaktrace.analysis.schedule.passes import EVAL, OTHER, TRAIN
+from leaktrace.analysis.schedule.suites import TEST
 from leaktrace.report.words import units
 
 SECOND = "second"
@@ -32,7 +33,7 @@ class Rate:
 
 def choose_unit(figures: ByUnit, rounds: RoundsSummary, phase: str | None = None) -> str:
     """Of the units that there are figures for, the one whose repeating makes the growth."""
-    wanted = [EVALUATION] if phase == EVAL else []
+    wanted = [TEST, EVALUATION] if phase == EVAL else [TEST]
     wanted += [REQUEST] if phase != TRAIN else []
     # Growth outside the loops comes once an epoch, and so may any that only whole epochs have shown.
     if EPOCH in (rounds.unit, rounds.per) or (phase == OTHER and rounds.epochs > 1):

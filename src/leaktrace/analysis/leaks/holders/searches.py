@@ -28,7 +28,7 @@ class Searches:
         self._facts: dict[int, list[events.Search]] = defaultdict(list)
         self._trees: dict[int, list[Tree]] = {}
         for fact in recording.facts_of("search"):
-            if fact.get("purpose") != "peak":
+            if fact.get("purpose") not in ("peak", "tests"):
                 self._facts[fact["process"]].append(fact)
 
     def find(self, site: Growing) -> Holder | None:
