@@ -49,7 +49,7 @@ def test_each_leak_is_named_with_its_test(run_suite, way):
 def test_what_is_kept_for_a_reason_is_no_leak(run_suite, way):
     result = run_suite("healthy.py", *way)
     assert (result.status, report_of(result)["findings"]) == (0, []), result.stdout
-    assert "no leak in 151 tests" in result.stderr
+    assert "no leak in 161 tests" in result.stderr
     assert "could not rule out" not in result.stderr
     assert "in get_words, left by healthy.py::test_caches[get_words]" in " ".join(result.stderr.split())
 

@@ -1,5 +1,6 @@
 """A suite for pytest that keeps much, in every way that is no leak."""
 
+import bz2
 import collections
 import concurrent.futures
 import functools
@@ -168,6 +169,10 @@ class TestInstances:
     @pytest.mark.parametrize("case", range(10))
     def test_attribute(self, case):
         self.data = block(2)
+
+    @pytest.mark.parametrize("case", range(10))
+    def test_attribute_with_native_memory(self, case):
+        self.compressor = bz2.BZ2Compressor(3)
 
 
 @pytest.mark.parametrize("case", range(10))

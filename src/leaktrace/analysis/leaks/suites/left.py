@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.leaks.holders.describing import Chosen, describe
-from leaktrace.analysis.leaks.holders.growing import Growing
+from leaktrace.analysis.leaks.holders.growing import Growing, is_common
 from leaktrace.analysis.leaks.holders.tree import TOP, Tree
 from leaktrace.analysis.leaks.suites.runner import Stacks, runner_keeps
 from leaktrace.analysis.results import GARBAGE, NATIVE, VARIABLE, Holder
@@ -21,6 +22,7 @@ from leaktrace.trace.recording import INHERITED, Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
 _RUNNER = Holder("", "", kind="runner")
+_EXCUSED = (GARBAGE, _RUNNER.kind)
 _MOST = 0.5  # of a stack's blocks, for what keeps them to count for all
 _ONE_PLACE = 0.9  # of all graphs' nodes
 _FEWEST_NODES = 16  # fewer are a few results that some test looked at
@@ -100,7 +102,7 @@ def _lend_holders(found: list[Left]) -> None:
 
 
 def _is_the_tests(one: Left) -> bool:
-    if one.holder and one.holder.kind in (GARBAGE, _RUNNER.kind):
+    if one.holder and one.holder.kind in _EXCUSED:
         return False
     if not one.outlasts:
         # A fixture that closes its files and ends its threads owns them. That its memory goes with it shows nothing.
@@ -119,6 +121,8 @@ class _Search:
             amount = row["count"] if row["resource"] in COUNTED_RESOURCES else row["bytes"]
             self._held[row["resource"], row["stack"]].append((row["branch"], amount))
         self._sought = {(row["resource"], row["stack"]): row["bytes"] for row in fact["sought"]}
+        libraries = {row.get("library") or "" for row in fact["unseen"]}
+        self._libraries = [one for one in libraries if one and not is_common(os.path.basename(one))]
         self._nodes = self._tree.unseen("nodes")
         self._known: dict[tuple[str, int], Holder | None] = {}
 
@@ -134,11 +138,20 @@ class _Search:
         if key in self._held:
             amounts = self._tree.sums(self._held[key])
             holder = self._at_meeting_point(site, amounts, _MOST * max(self._sought.get(key, 0), amounts[TOP]))
-        if (holder and holder.kind != NATIVE) or key not in self._sought or not site.share_in_operators():
+        if (holder and holder.kind != NATIVE) or key not in self._sought:
             return holder
+        if not site.share_in_operators():
+            return self._excuse(site) or holder
         # What a graph saves is out of sight. It is blamed only if there is one place with graphs.
         holder = self._at_meeting_point(site, self._nodes, max(_ONE_PLACE * self._nodes[TOP], _FEWEST_NODES))
         return holder and replace(holder, share=None)
+
+    def _excuse(self, site: Growing) -> Holder | None:
+        """An extension's objects keep memory out of sight. If most are the runner's or garbage, so may this be."""
+        own = {library for library in self._libraries if site.share_in_libraries(library.__eq__)}
+        objects = self._tree.unseen("objects", own.__contains__)
+        holder = self._at_meeting_point(site, objects, _MOST * objects[TOP]) if own else None
+        return holder if holder and holder.kind in _EXCUSED else None
 
     def _at_meeting_point(self, site: Growing, amounts: list[float], least: float) -> Holder | None:
         tree = self._tree
