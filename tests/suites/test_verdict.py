@@ -1,5 +1,7 @@
 """Real suites under pytest, whose leaks are known from their source."""
 
+import sys
+
 import pytest
 
 import leaktrace
@@ -104,6 +106,23 @@ def test_unlike_tests_that_each_add_to_one_container_are_one_leak(run_suite):
     tests = (f"def test_{name}():\n    kept['{name}'] = bytearray(4 << 20)\n" for name in "abcdefgh")
     (finding,) = report_of(run_suite("kept = {}\n" + "".join(tests)))["findings"]
     assert (finding["kept_by"], finding["tests"]["count"], finding["phase"]) == ("test_it.kept", 8, None)
+
+
+TREES = """
+import numpy, pytest, scipy.spatial
+
+class TestTree:
+    @pytest.mark.parametrize("case", range(12))
+    def test_it(self, case):
+        tree = scipy.spatial.cKDTree(numpy.random.rand(20_000, 1), leafsize=1)
+        self.tree = tree
+"""
+
+
+def test_native_memory_behind_a_tests_instance_is_the_runners(run_traced, suite_command):
+    (_, *arguments), options = suite_command(TREES)
+    report = report_of(run_traced([sys.executable, *arguments], **options))
+    assert (report["verdict"], report["work"]) == ("no leak", {"test": 12})
 
 
 MEMO = """

@@ -1,6 +1,5 @@
 """A suite for pytest that keeps much, in every way that is no leak."""
 
-import bz2
 import collections
 import concurrent.futures
 import functools
@@ -8,6 +7,7 @@ import gc
 import importlib
 import json
 import logging
+import lzma
 import os
 import sys
 import time
@@ -172,7 +172,7 @@ class TestInstances:
 
     @pytest.mark.parametrize("case", range(10))
     def test_attribute_with_native_memory(self, case):
-        self.compressor = bz2.BZ2Compressor(3)
+        self.compressor = lzma.LZMACompressor(preset=0)
 
 
 @pytest.mark.parametrize("case", range(10))

@@ -72,6 +72,8 @@ def find_left(recording: Recording, suites: dict[int, Suite], stacks: Stacks) ->
             continue
         if not stacks.is_runners(stack) and not stacks.is_import(stack):
             holder = searches[process].holder(resource, stack) if process in searches else None
+            if not (holder and holder.kind == VARIABLE) and stacks.is_put_on_instance(stack):
+                holder = _RUNNER
             line = account, int(sites[stack]), int(vias[stack])
             found.append(Left(test, label, line, resource, stack, amount, count, later >= _MOST * count, holder))
     _lend_holders(found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from leaktrace.analysis.results import Reference
@@ -10,6 +11,7 @@ from leaktrace.frameworks.pytest import REPEATING, runs_tests
 from leaktrace.trace.frame_kinds import IMPORT, USER
 from leaktrace.trace.recording import Recording
 
+_ON_SELF = re.compile(r"self\.\w+ = ")
 _LAST_ERROR = ("last_value", "last_traceback", "last_exc")  # in `sys`, where pytest puts it for a debugger
 
 
@@ -39,6 +41,12 @@ class Stacks:
 
     def is_outside_runner(self, stack: int) -> bool:
         return 0 < len(self.beneath_runner(stack)) == len(self.frames(stack))
+
+    def is_put_on_instance(self, stack: int) -> bool:
+        """Whether the method that the runner called assigns it to `self`, which pytest keeps to the end."""
+        own = (one for one in self.beneath_runner(stack) if self._is_installed[one] or self._kinds[one] == USER)
+        method = next(own, None)
+        return method is not None and bool(_ON_SELF.match(self._recording.frames.source.iat[method] or ""))
 
     def is_repeated(self, stack: int) -> bool:
         return any(self._repeats[frame] for frame in self.frames(stack))
