@@ -109,20 +109,20 @@ def test_unlike_tests_that_each_add_to_one_container_are_one_leak(run_suite):
 
 
 TREES = """
-import numpy, pytest, scipy.spatial
+import numpy, scipy.spatial
 
-class TestTree:
-    @pytest.mark.parametrize("case", range(12))
-    def test_it(self, case):
-        tree = scipy.spatial.cKDTree(numpy.random.rand(20_000, 1), leafsize=1)
-        self.tree = tree
+def build(self):
+    tree = scipy.spatial.cKDTree(numpy.random.rand(4000, 1), leafsize=1)
+    self.tree = tree
+
+TestTree = type("TestTree", (), {f"test_{number}": build for number in range(40)})
 """
 
 
 def test_native_memory_behind_a_tests_instance_is_the_runners(run_traced, suite_command):
     (_, *arguments), options = suite_command(TREES)
     report = report_of(run_traced([sys.executable, *arguments], **options))
-    assert (report["verdict"], report["work"]) == ("no leak", {"test": 12})
+    assert (report["verdict"], report["work"]) == ("no leak", {"test": 40})
 
 
 MEMO = """
