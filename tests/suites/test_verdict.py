@@ -193,3 +193,10 @@ def test_tests_that_never_end_prove_nothing(run_suite):
     result = run_suite(CRASH)
     assert (result.status, report_of(result)["verdict"]) == (0, "too short")
     assert "could not rule out a leak" in result.stderr
+
+
+def test_the_one_line_of_a_quiet_run_names_the_test(run_traced, suite_command):
+    source = "KEPT = []\n\ndef test_keeps():\n    for _ in range(20):\n        KEPT.append(bytearray(1 << 20))\n"
+    command, options = suite_command(source)
+    result = run_traced(command, options=["--fail-on-leak"], **options)
+    assert result.status == 3 and "the job leaks, in test_it.py::test_keeps. See" in result.stderr

@@ -74,7 +74,7 @@ def test_the_summary_is_quick_to_load_and_fits_an_ascii_terminal(hostile):
 @pytest.mark.parametrize("reading", ["main(['report', sys.argv[1]])", "_report(sys.argv[1], Wanted(True, False))"])
 def test_reading_a_trace_reserves_little_since_the_jobs_limit_holds_for_it_too(leaky, reading):
     pytest.importorskip("pyarrow")
-    imports = "import sys; from leaktrace.cli.main import main; from leaktrace.cli.conclusion import Wanted, _report"
+    imports = "import sys; from leaktrace.cli.main import main; from leaktrace.cli.conclusion import Wanted, report"
     result = run_bounded([LEAKTRACE[0], "-c", f"{imports}; {reading}; print(open('/proc/self/status').read())", leaky])
     assert "1 leak" in result.stdout + result.stderr
     assert int(re.search(r"VmData:\s*(\d+) kB", result.stdout)[1]) < 500 * 1024

@@ -98,7 +98,14 @@ def take_over(order: dict[str, Any], job: str) -> None:
         report(path, Wanted(summary=True, check=False))
 
 
-def fails_check(run: Run) -> bool:
+def fails_checks(run: Run, wanted: Wanted) -> bool:
+    """Each check is made, since each may have something to say."""
+    return any(
+        [wanted.check and _leaks(run), _is_over_budget(run, wanted.budgets), wanted.length and _is_too_short(run)]
+    )
+
+
+def _leaks(run: Run) -> bool:
     """Whether the job leaks. A job that passes without having been seen whole gets a line that says so."""
     from leaktrace.analysis.blind_spots import blind_spots
     from leaktrace.analysis.results import LEAK
@@ -110,7 +117,7 @@ def fails_check(run: Run) -> bool:
     return False
 
 
-def is_too_short(run: Run) -> bool:
+def _is_too_short(run: Run) -> bool:
     from leaktrace.analysis.results import TOO_SHORT
 
     if run.diagnosis.verdict != TOO_SHORT:
@@ -119,7 +126,7 @@ def is_too_short(run: Run) -> bool:
     return True
 
 
-def is_over_budget(run: Run, budgets: Sequence[PeakBudget]) -> bool:
+def _is_over_budget(run: Run, budgets: Sequence[PeakBudget]) -> bool:
     """Says which peaks are, and which budgets could not be checked."""
     for where in unchecked(run.diagnosis.peaks, budgets):
         say(f"--fail-on-peak could not check {where}: the trace has no memory there")
@@ -144,13 +151,13 @@ def report(path: str, wanted: Wanted) -> bool:
         with contextlib.redirect_stderr(sys.stderr if wanted.summary and sys.stderr else io.StringIO()):
             run = summary.examine(path)
         # Before the summary, so that a failure to draw it cannot let a leak pass.
-        leaks = wanted.check and fails_check(run)
-        fails = any([leaks, is_over_budget(run, wanted.budgets), wanted.length and is_too_short(run)])
+        fails = fails_checks(run, wanted)
         if wanted.summary and sys.stderr:
             summary.show_summary(run)
             sys.stderr.flush()
-        elif leaks:
-            say(f"the job leaks. See: leaktrace report {shlex.quote(path)}")
+        elif wanted.check and run.diagnosis.findings:
+            test = run.diagnosis.findings[0].phase if run.diagnosis.findings[0].tests else None
+            say(f"the job leaks{f', in {test}' if test else ''}. See: leaktrace report {shlex.quote(path)}")
     except Exception as error:
         reason = str(error) if isinstance(error, LeaktraceError) else f"{type(error).__name__}: {error}"
         _excuse(path, Wanted(wanted.summary, check=False) if fails else wanted, reason)

@@ -7,7 +7,7 @@ import sys
 
 from leaktrace.analysis.run import Run
 from leaktrace.cli import peak_budget
-from leaktrace.cli.conclusion import LEAK_STATUS, fails_check, is_over_budget, is_too_short
+from leaktrace.cli.conclusion import LEAK_STATUS, Wanted, fails_checks
 from leaktrace.report.files import write_file
 from leaktrace.report.json import report_json
 from leaktrace.report.terminal.layout import Layout, show
@@ -30,9 +30,8 @@ def main(argv: list[str]) -> int:
         print(report_json(diagnosis), flush=True)
     elif options.html is None:
         show(summary_lines(run, Layout.of(sys.stdout)), sys.stdout)
-    leaks = options.fail_on_leak and fails_check(run)
-    checks = [leaks, is_over_budget(run, options.fail_on_peak), options.fail_on_short and is_too_short(run)]
-    return LEAK_STATUS if any(checks) else 0
+    wanted = Wanted(False, options.fail_on_leak, tuple(options.fail_on_peak), options.fail_on_short)
+    return LEAK_STATUS if fails_checks(run, wanted) else 0
 
 
 def _parser() -> argparse.ArgumentParser:
