@@ -71,7 +71,7 @@ def test_the_summary_is_quick_to_load_and_fits_an_ascii_terminal(hostile):
     assert not re.search("matplotlib|jinja2", result.stderr)
 
 
-@pytest.mark.parametrize("reading", ["main(['report', sys.argv[1]])", "_report(sys.argv[1], Wanted(True, False))"])
+@pytest.mark.parametrize("reading", ["main(['report', sys.argv[1]])", "report(sys.argv[1], Wanted(True, False))"])
 def test_reading_a_trace_reserves_little_since_the_jobs_limit_holds_for_it_too(leaky, reading):
     pytest.importorskip("pyarrow")
     imports = "import sys; from leaktrace.cli.main import main; from leaktrace.cli.conclusion import Wanted, report"
