@@ -17,7 +17,7 @@ from leaktrace.trace.recording import NO_FRAME, Recording
 
 # The standard library and generated code serve every purpose, so it is their caller that tells which.
 _INSTALLED = re.compile(r"(site|dist)-packages/|\.egg/")
-_COMPREHENSION = re.compile(r"<(\w+comp|genexpr)>")  # from Python 3.12, most have no frame
+COMPREHENSION = re.compile(r"<(\w+comp|genexpr)>")  # from Python 3.12, most have no frame
 _WRAPPER_FUNCTION = re.compile(r"(^|_)(wrap(per|ped)?|decorat(e|or|ed))(_|$)")
 _WRAPPER_FILE = re.compile(r"-packages/(decorator|wrapt)(/|\.py)")
 _FORWARDS = re.compile(r"\*\w+, \*\*\w+\)")
@@ -70,7 +70,7 @@ def _tells(frames: pd.DataFrame) -> np.ndarray:
     telling = {file for file in set(files) if _INSTALLED.search(file) and not any_of("operator_files").search(file)}
     telling = {file for file in telling if not runs_tests(package_of(file))}
     chosen[chosen] = [
-        file in telling and not is_wrapper(file, function, source) and not _COMPREHENSION.match(function or "")
+        file in telling and not is_wrapper(file, function, source) and not COMPREHENSION.match(function or "")
         for file, function, source in zip(files, functions, sources)
     ]
     return chosen

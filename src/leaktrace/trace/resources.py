@@ -10,6 +10,8 @@ from typing import NamedTuple
 # Less growth than this in a whole run is within what caches, pools and allocators do by themselves.
 LEAST_BYTES = 4 << 20
 LEAST_COUNT = 3
+# Readings come a second or two apart, and allocators ask the kernel for more than they were asked for.
+NEARLY_FULL = 0.9  # of a limit
 
 
 class Resource(NamedTuple):

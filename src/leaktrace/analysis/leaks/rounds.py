@@ -15,7 +15,7 @@ from leaktrace.analysis.schedule.epochs import Schedule
 from leaktrace.analysis.schedule.loops import UNITS, Loops
 from leaktrace.analysis.schedule.passes import script_ends
 from leaktrace.analysis.schedule.work import before_fall, before_teardown
-from leaktrace.analysis.usage.levels import host_accounts
+from leaktrace.analysis.usage.levels import ROUNDING, host_accounts
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.trace.recording import Recording
 
@@ -27,7 +27,6 @@ _MOST_ROUNDS = 200  # more cycles than this share rounds
 _USUAL_ROUNDS = 18  # of steps or time in a short run; a long one gets one for each `_LONG_ROUND`
 _LONG_ROUND = 60.0  # seconds
 _SNAPSHOTS_PER_ROUND = 5  # fewer may all miss the low point of a step
-_ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
 _FOOT = 0.1  # of a last climb: below this it had not begun
 
 
@@ -185,7 +184,7 @@ class _Cutter:
             end = float(self._times[kept - 1])
         end = max(start, end)
         edges = self._work.even_parts(start, end, self._how_many(start, end))
-        edges[-1] += 2 * _ROUNDING  # its last snapshot belongs to it
+        edges[-1] += 2 * ROUNDING  # its last snapshot belongs to it
         marks = start + np.linspace(0, self._work.clock.between(start, end), len(edges))
         return self._checked(self._cut(SECOND, edges, marks))
 
@@ -199,7 +198,7 @@ class _Cutter:
         self, per: str, edges: np.ndarray, marks: np.ndarray, unit: str | None = None, done: np.ndarray | None = None
     ) -> Rounds:
         """`marks` are the positions of the edges. A round without a snapshot joins the one before it."""
-        bounds = np.searchsorted(self._times, edges - _ROUNDING)
+        bounds = np.searchsorted(self._times, edges - ROUNDING)
         seen = np.diff(bounds) > 0
         kept = np.append(seen, True)
         bounds = bounds[kept]

@@ -29,7 +29,7 @@ from leaktrace.analysis.schedule.deaths import Death
 from leaktrace.analysis.usage import levels, limits
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import limit_of, resource_of
+from leaktrace.trace.resources import NEARLY_FULL, limit_of, resource_of
 
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGSYS)
 _DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU|NPU|MLU) out of memory|Out of memory error on (GPU|XPU|NPU)")
@@ -156,7 +156,7 @@ def _full_limit(cause: Cause, shortage: Shortage) -> str | None:
         if one.limit in shortage.limits
     }
     fullest = max(shares, key=shares.__getitem__, default=None)
-    return fullest if fullest and shares[fullest] >= limits.NEARLY_FULL else None
+    return fullest if fullest and shares[fullest] >= NEARLY_FULL else None
 
 
 def _refused_with_room(recording: Recording, cause: Cause) -> Cause:
@@ -168,7 +168,7 @@ def _refused_with_room(recording: Recording, cause: Cause) -> Cause:
         own = limit_of(limit)
         return cause.of(HOST, limit, f"What can have refused it is the limit on {own.label} ({own.setting}).")
     size = failure.requested if failure else 0
-    if any(one.limit == "host" and one.used + size >= limits.NEARLY_FULL * one.value for one in cause.usage):
+    if any(one.limit == "host" and one.used + size >= NEARLY_FULL * one.value for one in cause.usage):
         return cause.of(HOST, "host", "The machine had no room for it.")  # as Linux judged before 5.2
     if limits.knows_own_limits(recording):
         return cause.of(HOST, None, _NONE_NEAR)

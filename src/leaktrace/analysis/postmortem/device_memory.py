@@ -14,11 +14,11 @@ from leaktrace.analysis.results import OutOfMemory
 from leaktrace.analysis.settings import Installed
 from leaktrace.analysis.sizes import size
 from leaktrace.analysis.usage.beside import beside_rows
-from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.frameworks import Framework, framework_of
 from leaktrace.frameworks.record import FRAGMENTS, OWN_LIMIT
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
+from leaktrace.trace.resources import NEARLY_FULL
 
 FULL, FRAGMENTED, TOO_LARGE, HELD_ELSEWHERE = "full", "fragmented", "too large", "held elsewhere"
 

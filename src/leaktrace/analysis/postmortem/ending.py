@@ -19,7 +19,7 @@ from leaktrace.analysis.usage.sites import site_of
 from leaktrace.analysis.usage.written import written_rows
 from leaktrace.analysis.via import via_frames, via_of
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.resources import COUNT_UNTOUCHED, limit_of, resource_of
+from leaktrace.trace.resources import COUNT_UNTOUCHED, NEARLY_FULL, limit_of, resource_of
 
 _MOST_SITES = 5
 _LONGEST_ERROR = 200
@@ -72,7 +72,7 @@ def _without_end(recording: Recording, job: int) -> Ending:
     elif recording.jobs[job].complete and recording.jobs[job].age is not None:
         message = "The job ended, and this kernel tells its status only to its parent."
     usage = limits.last_usage(recording, job)
-    if cause == "unknown" and usage and usage[0].share >= limits.NEARLY_FULL:
+    if cause == "unknown" and usage and usage[0].share >= NEARLY_FULL:
         message += f" When it stopped, {limit_of(usage[0].limit).label} was {usage[0].share:.0%} full."
     return Ending(None, cause, message, usage=usage)
 

@@ -12,8 +12,8 @@ from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES
 
 KEYS = ["process", "account", "label", "stack"]
+ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
 
-_ROUNDING = 2e-6  # facts and tables round the same moment differently
 _BLOCK = 1 << 20  # rows at a time, so that a week needs no temporary as long as its changes
 
 
@@ -43,13 +43,13 @@ def snapshot_of(recording: Recording, fact: events.Fact) -> int:
 
 def snapshot_by(recording: Recording, time: float) -> int:
     """The last snapshot up to the time of a fact, which is rounded."""
-    return recording.snapshot_at(time + _ROUNDING)
+    return recording.snapshot_at(time + ROUNDING)
 
 
 def last_snapshots(recording: Recording) -> np.ndarray:
     """For each process, the last snapshot before its rows went, or the very last if it has not ended; -1 if none."""
     ends = recording.processes.end.fillna(np.inf).to_numpy()
-    return np.searchsorted(recording.snapshots.time.to_numpy(), ends + _ROUNDING, side="right") - 1
+    return np.searchsorted(recording.snapshots.time.to_numpy(), ends + ROUNDING, side="right") - 1
 
 
 def level_by_snapshot(

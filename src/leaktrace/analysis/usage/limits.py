@@ -13,8 +13,6 @@ from leaktrace.analysis.usage.levels import level_by_snapshot, live_at, peak_sna
 from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import LIMITS, limit_of, resource_of
 
-# Readings come a second or two apart, and allocators ask the kernel for more than they were asked for.
-NEARLY_FULL = 0.9
 _MOMENT_SECONDS = 2.0  # the longest time between two readings of the machine
 _PRLIMIT_OPTION = re.compile(r"(--as=|-v|--data=|-d)\d.*")
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 
-from leaktrace.analysis.watch.results import NEARLY_FULL, Gauge
+from leaktrace.analysis.watch.results import Gauge
 from leaktrace.analysis.watch.trend import Trend
+from leaktrace.trace.resources import NEARLY_FULL
 
 # Of what counts against a limit that other programs share. With less, the job is not what fills it.
 _LEAST_PART = 0.25

@@ -8,7 +8,6 @@ WARN_SECONDS = 3600.0
 # A forecast is believed for this many times as long as its growth has lasted. A cache, a queue or an evaluation often
 # grows at a rate that would fill the machine in minutes, and stops after a hundredth of the way.
 REACH = 20
-NEARLY_FULL = 0.9  # of a limit
 
 
 class Gauge(NamedTuple):

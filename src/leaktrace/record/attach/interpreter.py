@@ -89,9 +89,8 @@ class Interpreter:
         has_loader = any("dlopen" in image.exports for image in self._glibc)
         if self._python.kind != kind or not has_loader or not stopped.CAN_DIVERT:
             raise Obstacle("it is not built for this processor and glibc")
-        is_unusual = (
-            "_Py_DecRefShared" in exports or "_Py_PrintReferences" in exports
-        )  # free-threaded, or with traced refs
+        # Free-threaded, or with traced references.
+        is_unusual = "_Py_DecRefShared" in exports or "_Py_PrintReferences" in exports
         if "PyContext_New" not in exports or (self.version or ()) > NEWEST_PYTHON or is_unusual:
             raise Obstacle("leaktrace enters only CPython 3.7 to {}.{} with the GIL".format(*NEWEST_PYTHON))
         if any(CHECKER.match(os.path.basename(path)) for path in self._files):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from leaktrace.analysis.postmortem.device_memory import FRAGMENTED, HELD_ELSEWHERE
 from leaktrace.analysis.results import LEAK, NO_LEAK, TOO_SHORT, Diagnosis, Ending, GrowingSite, Level, Notice, Peak
 from leaktrace.analysis.schedule.suites import TEST
-from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.report.words import units, work
 from leaktrace.report.words.cards import Card, Row, place, site_row
 from leaktrace.report.words.finding import finding_card, test_name
@@ -16,7 +15,7 @@ from leaktrace.report.words.holder import bound_words
 from leaktrace.report.words.peak import peak_card
 from leaktrace.report.words.post_mortem import ending_card, usage_words
 from leaktrace.report.words.text import short_path, visible
-from leaktrace.trace.resources import resource_of
+from leaktrace.trace.resources import NEARLY_FULL, resource_of
 
 BAD, GOOD, UNSURE = "bad", "good", "unsure"
 

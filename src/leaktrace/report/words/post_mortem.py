@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from leaktrace.analysis.results import Ending, Finding, OutOfMemory, Usage
-from leaktrace.analysis.usage.limits import NEARLY_FULL
 from leaktrace.report.words import units
 from leaktrace.report.words.cards import Card, Row, place, site_row, via_rows
 from leaktrace.report.words.text import shorten
-from leaktrace.trace.resources import COUNT_UNTOUCHED, limit_of, resource_of
+from leaktrace.trace.resources import COUNT_UNTOUCHED, NEARLY_FULL, limit_of, resource_of
 
 _NEWSWORTHY_SHARE = 0.5  # of a limit; one that was emptier had nothing to do with the death
 _NEWSWORTHY_SITE = 0.1  # of what the largest site holds

@@ -20,14 +20,13 @@ from leaktrace.analysis.leaks.suites.levels import Levels, variance_of
 from leaktrace.analysis.leaks.suites.reading import Reader
 from leaktrace.analysis.leaks.suites.runner import Stacks
 from leaktrace.analysis.schedule.suites import SESSION, Suite, Test
-from leaktrace.analysis.usage.levels import amount_column
+from leaktrace.analysis.usage.levels import ROUNDING, amount_column
 from leaktrace.trace.recording import Recording
 
 _REPEATS = growth.FEWEST_ROUNDS - 1  # as many rises as the shortest run that is judged
 _ROUNDS = 12  # in which a rise is read: enough to see it slow down
 _SECONDS = 1.0  # a rise that is over sooner may be one call that makes one large thing
 _EARLY = 0.25  # of a test's cases. A leak has begun by then, even if only one case in many is sampled.
-_ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
 _SMALL = 1 / 16  # of the least growth. A cause with less is not worth reading, even as a part of another.
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -204,7 +203,7 @@ class _Judge:
         if len(rises) < _REPEATS:
             return False
         when = times[rises]
-        done = np.searchsorted(self._work.get(left[0].test.process, []), when + _ROUNDING)
+        done = np.searchsorted(self._work.get(left[0].test.process, []), when + ROUNDING)
         if done[-1] - done[0] >= _REPEATS - 1:
             when = done  # which no busy machine stretches
         elif when[-1] - when[0] < _SECONDS:

@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 from leaktrace.analysis.leaks.suites.left import Left
 from leaktrace.analysis.leaks.suites.runner import Stacks
+from leaktrace.analysis.via import COMPREHENSION
 from leaktrace.trace.recording import Recording
 
 _LOOP = re.compile(r"(async )?for\b|while\b")
-_COMPREHENSION = re.compile(r"<(\w+comp|genexpr)>")
 _FOR_CLAUSE = re.compile(r"[\w)\]}] for [\w(), ]+ in ")
 _REMEMBERS = re.compile(r"@.*(cache|memo|lazy|once)", re.IGNORECASE)
 _ASKS_IF_THERE = re.compile(r"\bis (not )?None\b| in |\bhasattr\(|^try:|^if (not )?[\w.]+:")
@@ -71,7 +71,7 @@ class Reader:
                     turns.append(turn)
             if names.is_assigned(source):
                 turns.append(_Turn.BY_KEY)
-            if _COMPREHENSION.match(functions[at]) or _FOR_CLAUSE.search(source):
+            if COMPREHENSION.match(functions[at]) or _FOR_CLAUSE.search(source):
                 turns.append(_Turn.LOOP)
         return turns
 
