@@ -54,6 +54,10 @@ class FakeMachine:
         self._probe = self._probe or KernelProbe(lambda kind, **keys: self.facts.append(keys), f"{self.folder}/proc")
         return self._probe.read_machine(JOB, self._now)
 
+    def read_job(self):
+        self.read()
+        return self._probe.read_process(JOB, self._now)
+
     def limits(self, name):
         return [fact["value"] for fact in self.facts if fact.get("limit") == name]
 
@@ -88,6 +92,21 @@ def test_v1_in_a_container_that_is_shown_only_its_own_group(machine):
     machine.v1("", V1_UNLIMITED, GIB, inherited=3 * GIB)
     assert machine.read()["cgroup"] == GIB
     assert machine.limits("cgroup") == [3 * GIB]
+
+
+@pytest.mark.parametrize("tight", ["cgroup", "host"])
+def test_no_pages_are_walked_while_the_kernel_may_kill_for_memory(machine, tight):
+    machine.mount(V2_MOUNT, "0::/")
+    machine.write("proc/self", smaps_rollup="Pss_Anon: 0 kB")
+    machine.write(f"proc/{JOB}", status=f"Name: job\nVmRSS: {GIB >> 10} kB\nRssAnon: {GIB >> 10} kB", maps="one")
+    walked = []
+    for number, room in enumerate([500, 500, 50, 10, 80], 1):
+        machine.write(f"proc/{JOB}", smaps_rollup=f"Private_Dirty: {number} kB")
+        machine.v2("", 2 * GIB, 2 * GIB - room * MIB if tight == "cgroup" else GIB)
+        if tight == "host":
+            machine.write("proc", meminfo=f"MemTotal: {2 * GIB >> 10} kB\nMemAvailable: {room << 10} kB")
+        walked.append(machine.read_job()["private"] >> 10)
+    assert walked[1:] == [2, 2, 2, 5]
 
 
 def test_a_limit_is_written_only_when_it_changes(machine):

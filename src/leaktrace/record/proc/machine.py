@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Callable
@@ -51,6 +52,14 @@ class Machine:
         self._read_shm(pid)
         return dict(self._use)
 
+    def room(self) -> float:
+        """How much more memory the job can take, as of now, before the kernel kills for it."""
+        meminfo = read(f"{self._proc}/meminfo")
+        rooms = [_available(meminfo) if meminfo else math.inf]
+        if self._cgroup and (limit := self.limits.get("cgroup")) and (use := self._cgroup.use()) is not None:
+            rooms.append(limit - use)
+        return min(rooms)
+
     def shm_folder(self) -> str:
         return "/dev/shm" if self._shm is None else f"/proc/self/fd/{self._shm}"
 
@@ -84,12 +93,9 @@ class Machine:
 
     def _read_host(self) -> None:
         meminfo = read(f"{self._proc}/meminfo")
-        size, available = field(meminfo, b"MemTotal:"), field(meminfo, b"MemAvailable:")
-        if available is None:
-            available = total(meminfo, b"MemFree:", b"Active(file):", b"Inactive(file):", b"SReclaimable:")
-        if size:
+        if size := field(meminfo, b"MemTotal:"):
             self._set_limit("host", size)
-            self._use["host"] = max(0, size - available)
+            self._use["host"] = max(0, size - _available(meminfo))
         self._set_limit("commit", field(meminfo, b"CommitLimit:") if self._is_strict else None)
         if self.limits.get("commit"):
             self._use["commit"] = total(meminfo, b"Committed_AS:")
@@ -124,3 +130,10 @@ class Machine:
         if value != self.limits.get(name):
             self.limits[name] = value
             self._emit("limit", limit=name, value=value)
+
+
+def _available(meminfo: bytes) -> int:
+    available = field(meminfo, b"MemAvailable:")
+    if available is None:
+        return total(meminfo, b"MemFree:", b"Active(file):", b"Inactive(file):", b"SReclaimable:")
+    return available

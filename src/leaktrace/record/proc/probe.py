@@ -32,7 +32,7 @@ class KernelProbe:
         emit("kernel", shares=has_shares)
         self._reader: ShareReader | UnsharedReader
         if has_shares:
-            self._reader = ShareReader(proc, page_size or os.sysconf("SC_PAGE_SIZE"), cost_clock)
+            self._reader = ShareReader(proc, page_size or os.sysconf("SC_PAGE_SIZE"), cost_clock, self._machine.room)
         else:
             self._reader = UnsharedReader(proc, cost_clock)
             emit("notice", notice="sandboxed kernel", message=SANDBOXED)

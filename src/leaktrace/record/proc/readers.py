@@ -10,11 +10,14 @@ from leaktrace.record.proc.memory import Counters, Shares
 from leaktrace.record.proc.pacing import Pacer
 
 CHANGE_BYTES = 1 << 20
+# What a job can take while one process is scanned, at 2 GiB a second: the scan may wait 15 ms for a core, and takes
+# about as long for each GiB.
+LEAST_ROOM, ROOM_PER_BYTE = 32 << 20, 0.03
 
 
 class ShareReader:
-    def __init__(self, proc: str, page_size: int, cost_clock: Callable[[], float]) -> None:
-        self._proc, self._page_size, self._cost_clock = proc, page_size, cost_clock
+    def __init__(self, proc: str, page_size: int, cost_clock: Callable[[], float], room: Callable[[], float]) -> None:
+        self._proc, self._page_size, self._cost_clock, self._room = proc, page_size, cost_clock, room
         self._read_shares = memory.shares_from_rollup if memory.has_split_rollup(proc) else memory.shares_from_smaps
         self._pacer = Pacer()
         self._estimates = Estimates()
@@ -24,6 +27,8 @@ class ShareReader:
         if self._pacer.advance(now):
             for estimate in self._estimates.by_pid.values():
                 if self._pacer.is_due(estimate.scan):
+                    if not self._has_room_to_scan(estimate.counters):
+                        break
                     self._scan(estimate)
         self._ring_bytes[pid] = ring_bytes
         counters = self._counters(pid)
@@ -60,6 +65,11 @@ class ShareReader:
         if counters is None or counters.shared is None:
             return counters
         return counters._replace(shared=max(0, counters.shared - self._ring_bytes.get(pid, 0)))
+
+    def _has_room_to_scan(self, counters: Counters) -> bool:
+        """A scan keeps the process's pages until it is over. Were the kernel to kill the process meanwhile, it would
+        gain nothing by that, and kill another."""
+        return self._room() >= LEAST_ROOM + ROOM_PER_BYTE * (counters.anonymous + (counters.shared or 0))
 
     def _scan(self, estimate: Estimate) -> None:
         began = self._cost_clock()
