@@ -124,6 +124,24 @@ def test_a_few_epochs_get_a_verdict_though_each_empties_a_buffer(job, epochs, ke
     assert [(one.site.line, rates(one)["epoch"]) for one in diagnosis.findings] == [(9, 40)] * kept
 
 
+@pytest.mark.parametrize("epochs", [3, 6])
+@pytest.mark.parametrize("last", [3, 12])
+def test_a_last_epoch_that_was_left_does_not_shorten_the_others(job, epochs, last):
+    for _ in range(epochs):
+        epoch(job, 16, kept=1)
+    epoch(job, last, how="abandoned", kept=1)
+    by_unit = dict(job.diagnose().findings[0].rates)
+    assert (by_unit["step"] / MIB, by_unit["epoch"] / MIB) == pytest.approx((1, 16), rel=0.02)
+
+
+@pytest.mark.parametrize("batches", [0, 1])
+def test_a_training_pass_that_was_left_at_once_is_no_evaluation(job, batches):
+    for _ in range(6):
+        epoch(job, 16, kept=1)
+    job.fact("pass_end", **job.start_pass(TRAIN), how="abandoned", batches=batches, trained=False)
+    assert dict(job.diagnose().rounds.counts) == {"epoch": 6, "step": 96}
+
+
 def test_a_server_is_judged_by_its_requests_whenever_they_come(job):
     for pause in (5, 1, 30):
         for _ in range(40):

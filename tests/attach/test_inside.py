@@ -121,12 +121,13 @@ def test_a_program_at_a_fixed_address_and_another_allocator(start_job, line_of, 
 @pytest.mark.parametrize("framework", ["torch", "paddle"])
 def test_training_gets_steps_phases_workers_and_holder(start_job, torch_python, line_of, framework):
     job = start_job(framework, "--leak", python=torch_python, program="trials.py", ready="losses")
-    assert job.attach("--seconds", 8, "--quiet").stderr == ""
+    # At the default interval, the luck of sampling a hundred blocks would move the rate by 8%.
+    assert job.attach("--seconds", 8, "--quiet", "--sample-bytes", 32768).stderr == ""
     trace = leaktrace.open(job.trace)
     # Aligned blocks that are kept may really fragment the heap.
     (finding,) = (one for one in job.report()["findings"] if one["resource"] != "fragmentation")
     assert (finding["line"], finding["kept_by"], finding["phase"]) == (line_of("forward", "trials.py"), "kept", "train")
-    assert finding["rates"]["step"] == pytest.approx(16 * 4096 * 4, rel=0.15)
+    assert finding["rates"]["step"] == pytest.approx(16 * 4096 * 4, rel=0.1)
     assert trace.processes.role.tolist()[:3] == ["main", "worker", "worker"]
     assert [notice["kind"] for notice in job.report()["notices"]] == ["began late"]  # and none is untraced
 

@@ -214,9 +214,9 @@ class _Cutter:
         return first + min(before_fall(own[first - before :], own[: first - before].min()) for own in levels)
 
     def _paces(self, rounds: Rounds, marks: np.ndarray) -> ByUnit:
-        """How much of each unit was done for each `per`, in the judged rounds."""
-        start, end = rounds.edges[[rounds.warm_up, -1]]
-        span = marks[-1] - marks[rounds.warm_up]
+        """How much of each unit was done for each `per`, between the starts of the judged rounds, as growth is."""
+        ends = [rounds.warm_up, -2 if len(rounds) > rounds.warm_up + 1 else -1]  # the last may have been cut off
+        (start, end), span = rounds.edges[ends], np.diff(marks[ends])[0]
         if span <= 0:
             return ()
         done = {unit: np.diff(np.interp([start, end], one.times, one.done))[0] for unit, one in self._counts.items()}

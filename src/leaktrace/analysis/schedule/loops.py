@@ -42,8 +42,11 @@ class Loops:
         """The epochs or evaluations for each of a shorter unit, or else each second; 0 if no whole one shows it."""
         if cycle not in self.counts:
             return 0.0
-        # The first evaluation began long after the cycle that it ends.
-        ends = [min(int(cycle == EVALUATION), len(self.counts[cycle].times) - 1), -1]
+        moments = len(self.counts[cycle].times)
+        if cycle == EVALUATION:
+            ends = [min(1, moments - 1), -1]  # the first began long after the cycle that it ends
+        else:
+            ends = [0, -2 if moments > 2 and unit in self.counts else -1]  # the last may lack some of its steps
         times, done = self.counts[cycle].times[ends], self.counts[cycle].done[ends]
         first, last = (
             np.interp(times, self.counts[unit].times, self.counts[unit].done) if unit in self.counts else times

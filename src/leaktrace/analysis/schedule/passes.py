@@ -110,8 +110,13 @@ def _name_phases(passes: list[Pass], stages: list[Stage]) -> None:
             # A trainer peeks at its loader, or has too few batches to be seen to train. A callback may run one through.
             is_whole = one.how == "exhausted" and (one.batches or 0) > 1
             one.phase = EVAL if is_whole else stage.phase
-        elif one.evaluating or training:
+        elif one.evaluating or (training and not (one.label in training and _is_unproven(one))):
             one.phase = EVAL
+
+
+def _is_unproven(one: Pass) -> bool:
+    """Whether it was left before its second batch, which is the first that can show it to train."""
+    return one.how != "exhausted" and one.batches in (0, 1)
 
 
 def _leading_passes(passes: list[Pass]) -> list[Pass]:
