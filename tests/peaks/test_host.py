@@ -57,6 +57,27 @@ def test_a_missed_peak_of_level_blocks_is_at_their_end(tmp_path):
     assert (peak.amount, peak.time) == (110 * MIB, 1.0)
 
 
+def test_a_block_that_was_half_written_at_the_last_reading(tmp_path):
+    trace = SyntheticTrace(tmp_path / "job.ltrace")
+    process, stack = trace.process(), trace.stack("/jobs/train.py:7:main")
+    for step in range(100):
+        trace.snapshot(step / 10)
+    trace.hold(process, "heap", stack, 128 * MIB)
+    for time, written in ((10.1, 32), (10.2, 64)):
+        for resource in ("anonymous", "anonymous-rss"):
+            trace.hold(process, resource, bytes=written * MIB)
+        blocks = [{"stack": stack, "resource": "heap", "bytes": (128 - written) * MIB}]
+        trace.fact("untouched", time=time, process=process, blocks=blocks)
+        trace.snapshot(time)
+    trace.release(process, "heap", stack)
+    for resource in ("anonymous", "anonymous-rss"):
+        trace.release(process, resource)
+    trace.fact("missed_peak", time=10.3, process=process, above=120 * MIB)
+    trace.snapshot(10.3)
+    peak = leaktrace.open(trace.finish()).peaks.query("resource == 'resident'").iloc[0]
+    assert (peak.amount, peak.sites[0]["bytes"]) == (120 * MIB, 120 * MIB)
+
+
 def test_a_buffer_grows_as_it_is_written(scene, line):
     """A larger one beside it is never written, so only their pages tell the two apart."""
     result = scene("filling")

@@ -26,6 +26,7 @@ class Moments:
     top: int
     usual: int  # -1 if the job had done no work
     baseline: float
+    unread: float = 0.0  # written between the last reading and the top, in blocks that the reading saw
 
     @property
     def amount(self) -> float:
@@ -76,7 +77,10 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     # What an allocator keeps of the peak is no part of the usual level.
     needed = np.minimum(read, live + levels.max() - live[top])
     stretch = _usual_stretch(needed, top, times, rounds)
-    return Moments(RESIDENT, None, None, levels, top, _lowest(live + needed / 2, stretch), _floor(needed, stretch))
+    usual, baseline = _lowest(live + needed / 2, stretch), _floor(needed, stretch)
+    host, last_read = totals.host(), changed[changed <= top].max(initial=0)
+    unread = levels[top] - read[top] - max(host[top] - host[last_read], 0)
+    return Moments(RESIDENT, None, None, levels, top, usual, baseline, max(float(unread), 0.0))
 
 
 def _usual_stretch(levels: np.ndarray, top: int, times: np.ndarray, rounds: Rounds) -> slice:

@@ -38,6 +38,7 @@ class Held:
         top, usual = (_rows_at(recording, moments, snapshot) for snapshot in (moments.top, moments.usual))
         if moments.accounts is None:
             usual = _without_guesses(recording, top, usual)
+            top = _with_unread(top, usual, moments.unread)
         usual = usual.assign(bytes=-usual["bytes"], count=-usual["count"], untouched=0)
         return cls(top, pd.concat([top, usual]).groupby(_ROW, as_index=False).sum())
 
@@ -111,6 +112,14 @@ def _without_guesses(recording: Recording, top: pd.DataFrame, usual: pd.DataFram
     shares = usual["stack"].map(mapped["bytes"] / mapped.sum(axis=1))
     is_guess = (usual.resource == "mmap") & ~usual.process.isin(measured) & shares.notna()
     return usual.assign(bytes=usual["bytes"].mask(is_guess, (usual["bytes"] + usual.untouched) * shares))
+
+
+def _with_unread(top: pd.DataFrame, usual: pd.DataFrame, unread: float) -> pd.DataFrame:
+    """A block of the rise may have been half written when it was last read."""
+    is_new = ~top["stack"].isin(usual["stack"][usual.untouched > 0])
+    untouched = top.untouched * is_new
+    written = (untouched * min(unread / max(untouched.sum(), 1), 1)).astype(np.int64)
+    return top.assign(bytes=top["bytes"] + written, untouched=top.untouched - written)
 
 
 def _as_growing(recording: Recording, moments: Moments, rows: pd.DataFrame) -> Growing:
