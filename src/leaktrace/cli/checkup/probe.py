@@ -1,6 +1,6 @@
 """Runs under leaktrace in the Python that is being checked, which may be 3.7, and holds a known amount of each thing.
 
-Usage: probe.py python|paddle|torch RESULT. It writes to RESULT, as JSON, what a trace of it should show.
+Usage: probe.py python|paddle|torch RESULT [TRACE]. It writes to RESULT, as JSON, what a trace of it should show.
 """
 
 from __future__ import annotations
@@ -11,11 +11,13 @@ import os
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 SIZE = 16 << 20
 PASSES = 2
+LONGEST_WAIT = 20  # seconds
 
 kept: list[Any] = []
 held: list[dict[str, Any]] = []
@@ -109,7 +111,16 @@ def iterate(loader: Any) -> None:
             pass
 
 
+def wait_for_collector(trace: str) -> None:
+    """It starts after the job, and writes once it has read /proc, which tells nothing of a process that has ended."""
+    deadline = time.monotonic() + LONGEST_WAIT
+    while not os.path.getsize(trace) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
 if __name__ == "__main__":
     found = {"python": probe_python, "paddle": probe_paddle, "torch": probe_torch}[sys.argv[1]]()
+    if len(sys.argv) > 3:
+        wait_for_collector(sys.argv[3])
     with open(sys.argv[2], "w") as result:
         json.dump({**found, "held": held, "passes": PASSES}, result)

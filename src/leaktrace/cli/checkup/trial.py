@@ -73,7 +73,7 @@ def try_probe(python: str, target: str) -> Trial:
         job = [python, str(script), target, str(result)]
         options = ["--quiet", "--sample-bytes", _SAMPLE_BYTES, "-o", str(trace)]
         try:
-            _run([sys.executable, "-m", "leaktrace", "run", *options, "--", *job], _SECONDS)
+            _run([sys.executable, "-m", "leaktrace", "run", *options, "--", *job, str(trace)], _SECONDS)
         except TrialFailed as traced:
             raise TrialFailed(f"{_blame(job)}: {traced}") from None
         try:
