@@ -262,6 +262,10 @@ bool lt_handles_grow(void) {
     return handles.rises > 1 || seeking == LT_FOR_TESTS;
 }
 
+void lt_assume_handles_grow(void) {
+    handles.rises = handles.rises > 1 ? handles.rises : 2;
+}
+
 bool lt_peak_is_news(void) {
     return has_peak_news;
 }

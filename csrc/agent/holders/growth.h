@@ -35,6 +35,9 @@ bool lt_growth_is_recent(void);
 /* Whether its descriptors, threads, children and shared mappings have risen more than once, or may be a test's. */
 bool lt_handles_grow(void);
 
+/* For a search that cannot wait until the collector has counted them. */
+void lt_assume_handles_grow(void);
+
 /* Whether large stacks have doubled since the last search for a peak, whether at once or by degrees. */
 bool lt_peak_is_news(void);
 
