@@ -220,6 +220,9 @@ class Kernel:
             name: base + (next(self._jitter) << 4) for name, base in (("host", used), ("cgroup", used), ("dev-shm", 0))
         }
 
+    def machine_limit(self, name: str) -> int:
+        return self._limits[name]
+
     def process_limits(self, pid: int) -> dict[str, int]:
         return {"fd": 1024}
 

@@ -8,7 +8,7 @@ from leaktrace.analysis.leaks.floors import Changes, find_floors
 @pytest.mark.parametrize("block", [7, 1 << 20])
 @pytest.mark.parametrize("seed", range(5))
 def test_floors_are_the_minima_of_the_summed_changes(seed, block, monkeypatch):
-    monkeypatch.setattr(floors, "_BLOCK", block)
+    monkeypatch.setattr(floors, "BLOCK_ROWS", block)
     rng = np.random.default_rng(seed)
     snapshot, key = np.sort(rng.integers(60, size=400)), rng.integers(9, size=400)
     amount = rng.integers(-1000, 1000, size=400)

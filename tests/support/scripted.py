@@ -94,6 +94,7 @@ class ScriptedJob:
     def __init__(self, clock, path, pid=FIRST_PID):
         self.clock, self.path, self._started = clock, path, clock.now
         self.pids, self.stats, self.lines = itertools.count(FIRST_PID + 1), {}, set()
+        self.limits, self.use = {}, {}  # of the machine
         self._file = path.open("wb")
         facts = {"command": COMMAND, "cwd": "/job", "sample_bytes": 1, "clock": clock.now}
         self.collector = Collector(TraceWriter(self._file.fileno()), facts, clock, self)
@@ -136,7 +137,10 @@ class ScriptedJob:
         return None
 
     def read_machine(self, pid, now):
-        return {}
+        return dict(self.use)
+
+    def machine_limit(self, name):
+        return self.limits.get(name)
 
     def descendants(self, pids):
         return {}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from leaktrace.analysis.peaks.uses import Uses
 from leaktrace.analysis.results import USES, Site, Via
-from leaktrace.analysis.usage.levels import amount_column, blocks_of_changes
+from leaktrace.analysis.usage.levels import amount_column
 from leaktrace.analysis.usage.sites import site_of
 from leaktrace.analysis.via import via_frames, via_of
 from leaktrace.analysis.weights import accounts_to_weigh
@@ -85,7 +85,7 @@ class History:
 
     def _blocks(self, snapshots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """The moment, process, stack and amount of each change."""
-        for block in blocks_of_changes(self._recording, self._recording.rows_until(int(snapshots[-1]))):
+        for block in self._recording.blocks(stop=self._recording.rows_until(int(snapshots[-1]))):
             chosen = self._wanted[block["account"]]
             moment = np.searchsorted(snapshots, block["snapshot"][chosen])
             amount = block[amount_column(self.resource)][chosen].astype(np.int64)

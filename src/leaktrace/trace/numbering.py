@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-_BLOCK = 1 << 20
+from leaktrace.trace.recording import BLOCK_ROWS
+
 _LARGEST_LOOKUP = 1 << 22
 
 
@@ -18,8 +19,8 @@ class Numbering:
         known = np.array(sorted({*defined, *range(fixed)}), np.int64)
         for column in used:
             if len(column) and not (_is_range(known) and column.min() >= 0 and column.max() < len(known)):
-                for start in range(0, len(column), _BLOCK):
-                    known = np.union1d(known, pd.unique(column[start : start + _BLOCK]))
+                for start in range(0, len(column), BLOCK_ROWS):
+                    known = np.union1d(known, pd.unique(column[start : start + BLOCK_ROWS]))
         is_new = (known < 0) | (known >= fixed)
         self.known = known
         self.numbers = np.where(is_new, first + np.cumsum(is_new) - 1, known).astype(np.int32)
@@ -44,9 +45,9 @@ def translate(column: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarra
         lookup = np.zeros(old[-1] + 1, new.dtype)
         lookup[old] = new
     result = np.empty(len(column), new.dtype)
-    for start in range(0, len(column), _BLOCK):
-        block = column[start : start + _BLOCK]
-        result[start : start + _BLOCK] = new[np.searchsorted(old, block)] if lookup is None else lookup[block]
+    for start in range(0, len(column), BLOCK_ROWS):
+        block = column[start : start + BLOCK_ROWS]
+        result[start : start + BLOCK_ROWS] = new[np.searchsorted(old, block)] if lookup is None else lookup[block]
     return result
 
 

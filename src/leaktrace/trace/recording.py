@@ -7,7 +7,7 @@ the start of the earliest job. Treat every table as read-only, and widen the nar
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, overload
 
@@ -17,7 +17,9 @@ import pandas as pd
 from leaktrace.trace import events
 
 Stretch = tuple[float, float]  # seconds
+Block = dict[str, np.ndarray]  # some rows of `changes`, by column
 
+BLOCK_ROWS = 1 << 19  # at a time, so that a week needs no temporary as long as its changes
 UNATTRIBUTED, INHERITED = 0, 1  # stacks
 NO_FRAME = -1
 
@@ -184,6 +186,12 @@ class Recording:
         """How many leading rows of `changes` add up to `snapshot`."""
         column = self.changes.snapshot.to_numpy()
         return int(np.searchsorted(column, column.dtype.type(snapshot), side="right"))
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        """Some rows of `changes`, in at least one block."""
+        columns = {name: self.changes[name].to_numpy()[start:stop] for name in self.changes.columns}
+        for at in range(0, max(len(columns["snapshot"]), 1), BLOCK_ROWS):
+            yield {name: column[at : at + BLOCK_ROWS] for name, column in columns.items()}
 
     def frames_of(self, stack: int, origins: bool = True) -> list[int]:
         """The frames of a stack, outermost first, after those of its origins unless `origins` is false."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_BLOCK = 1 << 20  # rows at a time, which bounds the temporaries
+from leaktrace.trace.recording import BLOCK_ROWS
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,15 @@ class _RunningLevels:
         self._skip_to(stops[0])
         low, beside = self._amount.copy(), self._beside.copy()
         while self._row < stops[-1]:
-            stop = stops[min(int(np.searchsorted(stops, self._row + _BLOCK)), len(stops) - 1)]
+            stop = stops[min(int(np.searchsorted(stops, self._row + BLOCK_ROWS)), len(stops) - 1)]
             self._lower(slice(self._row, stop), low, beside)
             self._row = stop
         return low, beside
 
     def _skip_to(self, stop: int) -> None:
         changes = self._changes
-        for start in range(self._row, stop, _BLOCK):
-            rows = slice(start, min(start + _BLOCK, stop))
+        for start in range(self._row, stop, BLOCK_ROWS):
+            rows = slice(start, min(start + BLOCK_ROWS, stop))
             self._amount += np.bincount(changes.key[rows], changes.amount[rows], changes.keys).astype(np.int64)
             self._beside += np.bincount(changes.key[rows], changes.beside[rows], changes.keys).astype(np.int64)
         self._row = stop

@@ -16,6 +16,13 @@ def without_large_blocks(floors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     first = warm_up_rounds(floors.shape[1])
     if floors.shape[1] < FEWEST_ROUNDS:
         return floors
+    rows = np.flatnonzero(blocks[:, -1] > blocks[:, first:].min(axis=1))  # at no other site can blocks pile up
+    floors = floors.copy()
+    floors[rows, first + 1 :] += _corrections(floors[rows], blocks[rows], first)
+    return floors
+
+
+def _corrections(floors: np.ndarray, blocks: np.ndarray, first: int) -> np.ndarray:
     steps, counts = np.diff(floors[:, first:]), np.diff(blocks[:, first:])
     step, count = np.median(steps, axis=1, keepdims=True), np.median(counts, axis=1, keepdims=True)
     piles_up = (step > 0) & (count > 0) & (deepest_fall(blocks[:, first:])[:, None] <= STEP * count)
@@ -23,6 +30,4 @@ def without_large_blocks(floors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     is_other = piles_up & (extra > STEP * step) & (extra * count > STEP * step * blocks_more)
     # Large blocks that only come are growth too, and may be the leak itself.
     is_other &= (is_other & (steps < 0)).any(axis=1, keepdims=True)
-    floors = floors.copy()
-    floors[:, first + 1 :] += np.cumsum(np.where(is_other, step - steps, 0), axis=1)
-    return floors
+    return np.cumsum(np.where(is_other, step - steps, 0), axis=1)

@@ -17,10 +17,9 @@ from leaktrace.analysis.usage.beside import beside_stacks
 from leaktrace.analysis.usage.totals import ROLES, role_codes
 from leaktrace.analysis.via import via_frames
 from leaktrace.trace.numbering import nearest
-from leaktrace.trace.recording import INHERITED, NO_FRAME, Recording
+from leaktrace.trace.recording import BLOCK_ROWS, INHERITED, NO_FRAME, Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES, resource_of
 
-_BLOCK = 1 << 20
 _LARGE_BLOCK = 4 << 20
 
 
@@ -137,7 +136,7 @@ def _key_rows(recording: Recording, start_up: np.ndarray) -> tuple[np.ndarray, p
     roles, places = role_codes(recording), len(frames_of_place)
     nothing = len(accounts) * len(ROLES) * places
     keys, used = np.empty(len(recording.changes), np.int32), np.zeros(nothing + 1, bool)
-    blocks = [slice(start, start + _BLOCK) for start in range(0, len(keys), _BLOCK)]
+    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, len(keys), BLOCK_ROWS)]
     for rows in blocks:
         account, process, stack = (recording.changes[name].to_numpy()[rows] for name in ("account", "process", "stack"))
         code = (account.astype(np.int32) * len(ROLES) + roles[process]) * places + place_of_stack[stack]

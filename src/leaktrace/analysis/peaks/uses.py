@@ -108,8 +108,9 @@ class Uses:
     @cached_property
     def _labelled(self) -> np.ndarray:
         """Whether each stack has allocated during a pass or a phase."""
-        changes, labelled = self._recording.changes, np.zeros(len(self._recording.stacks), bool)
-        labelled[changes["stack"].to_numpy()[changes.label.to_numpy() != 0]] = True
+        labelled = np.zeros(len(self._recording.stacks), bool)
+        for block in self._recording.blocks():
+            labelled[block["stack"][block["label"] != 0]] = True
         return labelled
 
     @cached_property

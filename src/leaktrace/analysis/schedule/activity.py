@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leaktrace.trace.recording import Recording
+from leaktrace.trace.recording import Block, Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
 SHORTEST_WORK = 1.5  # seconds: snapshots come ten times a second, and a verdict needs over a dozen
 RECURS = 6  # times: what happens this often belongs to the job's rhythm
 
 _IRREGULAR = 3.0  # times a silence that recurs: a busy machine stretches one by less
-_BLOCK = 1 << 20  # rows at a time
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,27 @@ def first_reached(times: np.ndarray, done: np.ndarray, amounts: np.ndarray) -> n
     return np.asarray(times[after] - left * (times[after] - times[before]))
 
 
-def find_rises(recording: Recording, processes: np.ndarray, first: int, stop: int) -> pd.DataFrame:
-    """Where and when, in some snapshots, the flagged processes took something new: time, stack and process."""
-    rises = pd.concat([rows[amounts > 0] for rows, amounts in _calls(recording, processes, first, stop)])
+def find_rises(
+    recording: Recording, processes: np.ndarray, first: int, stop: int, stacks: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Where and when, in some snapshots, the flagged processes took something new: time, stack and process.
+
+    `stacks` flags those that are wanted, if not all are.
+    """
+    found = []
+    for block, amounts in _calls(recording, processes, first, stop):
+        chosen = amounts > 0 if stacks is None else (amounts > 0) & stacks[block["stack"]]
+        found.append(pd.DataFrame({name: block[name][chosen] for name in ("snapshot", "stack", "process")}))
+    rises = pd.concat(found, ignore_index=True)
     return rises.assign(time=recording.snapshots.time.to_numpy()[rises.pop("snapshot").to_numpy()])
+
+
+def rising_stacks(recording: Recording, first: int, stop: int) -> np.ndarray:
+    """For each stack, whether it took something new in some snapshots."""
+    rising = np.zeros(len(recording.stacks), bool)
+    for block, amounts in _calls(recording, np.ones(len(recording.processes), bool), first, stop):
+        rising[block["stack"][amounts > 0]] = True
+    return rising
 
 
 def signs_of_work(recording: Recording, processes: np.ndarray) -> np.ndarray:
@@ -62,8 +78,8 @@ def signs_of_work(recording: Recording, processes: np.ndarray) -> np.ndarray:
     if not readings or recording.lost_records or any(job.holes for job in recording.jobs):
         return np.asarray(times)
     changed = np.zeros(len(times), bool)
-    for rows, amounts in _calls(recording, processes, 0, len(times)):
-        changed[rows.snapshot.to_numpy()[amounts != 0]] = True
+    for block, amounts in _calls(recording, processes, 0, len(times)):
+        changed[block["snapshot"][amounts != 0]] = True
     return np.union1d(readings, times[changed])
 
 
@@ -95,17 +111,13 @@ def on_the_cpu(recording: Recording, processes: np.ndarray, clock: Clock) -> Clo
     return Clock(clock.times, np.cumsum(spent * (np.diff(clock.busy, prepend=0.0) > 0)))
 
 
-def _calls(
-    recording: Recording, processes: np.ndarray, first: int, stop: int
-) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-    """Blocks of the changes that the hooks saw, and by how much each took or gave back."""
+def _calls(recording: Recording, processes: np.ndarray, first: int, stop: int) -> Iterator[tuple[Block, np.ndarray]]:
+    """Blocks of changes, and how much each took or gave back: 0 unless the hooks saw it, in a flagged process."""
     accounts = recording.accounts
     hooked = accounts.resource.isin(TRACED_RESOURCES) & ((accounts.resource != "heap") | (accounts.level == "live"))
     # The bytes of a segment or a child follow its pages, long after the call that made it.
     sized = (~accounts.resource.isin(("shm", *COUNTED_RESOURCES))).to_numpy()
-    start, end = recording.rows_until(first - 1), recording.rows_until(stop - 1)
-    for at in range(start, max(end, start + 1), _BLOCK):
-        rows = recording.changes.iloc[at : min(at + _BLOCK, end)]
-        rows = rows[hooked.to_numpy()[rows.account.to_numpy()] & processes[rows.process.to_numpy()]]
-        amounts = np.where(sized[rows.account.to_numpy()], rows["bytes"], rows["count"])
-        yield rows[["snapshot", "stack", "process"]], amounts
+    for block in recording.blocks(recording.rows_until(first - 1), recording.rows_until(stop - 1)):
+        account = block["account"].astype(np.intp)
+        amounts = np.where(sized[account], block["bytes"], block["count"])
+        yield block, amounts * (hooked.to_numpy()[account] & processes[block["process"]])

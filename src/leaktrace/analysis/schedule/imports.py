@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,11 @@ _NO_IMPORT = -1
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 
 
-def importing_stacks(recording: Recording, rises: pd.DataFrame, end: float) -> np.ndarray:
-    """For each stack, whether it is beneath an import that does not run the job, whose work goes on until `end`."""
+def importing_stacks(recording: Recording, rises_at: Callable[[np.ndarray], pd.DataFrame], end: float) -> np.ndarray:
+    """For each stack, whether it is beneath an import that does not run the job, whose work goes on until `end`.
+
+    `rises_at` gives the rises of the flagged stacks.
+    """
     frames, nodes = recording.frames, recording.nodes
     parents, leaves = nodes.parent.to_numpy(), recording.stacks.node.to_numpy()
 
@@ -26,17 +30,19 @@ def importing_stacks(recording: Recording, rises: pd.DataFrame, end: float) -> n
 
     is_import = frames.kind == IMPORT
     importer, code = innermost(is_import)[leaves], innermost((frames.language == "python") & ~is_import)
-    churn = recording.churn[recording.churn.account.isin(recording.accounts_of("heap"))]
+    churn = recording.churn
+    on_heap = churn["bytes"] * churn.account.isin(recording.accounts_of("heap"))
     # A node's number is above its parent's, so the greater of two on one path is the inner one.
     stacks = pd.DataFrame(
         {
             "statement": np.where(importer > 0, code[importer], _NO_IMPORT),
             "runs": code[leaves] > importer,
             "user": innermost(frames.user)[leaves] > importer,
-            "allocated": np.bincount(churn["stack"], churn["bytes"], len(leaves)),
+            "allocated": np.bincount(churn["stack"], on_heap, len(leaves)),
         }
     )
     counted = any(recording.facts_of(kind) for kind in ("pass_start", "epoch", "count"))
+    rises = rises_at(stacks.statement.to_numpy() != _NO_IMPORT)
     running = _running_the_job(stacks, rises, end) if counted or not _crashed(recording) else []
     return np.asarray(~stacks.statement.isin([_NO_IMPORT, *running]))
 
@@ -46,7 +52,7 @@ def _running_the_job(stacks: pd.DataFrame, rises: pd.DataFrame, end: float) -> l
 
     A job may be stopped in any module of a library, so one of those must also outlast all other imports.
     """
-    rises = rises[stacks.statement.to_numpy()[rises["stack"]] != _NO_IMPORT].join(stacks, on="stack")
+    rises = rises.join(stacks, on="stack")
     moments, allocated = rises.groupby("statement").time.nunique(), stacks.groupby("statement").allocated.sum()
     found = []
     for statement in moments.index[moments >= RECURS]:

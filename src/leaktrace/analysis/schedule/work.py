@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from leaktrace.analysis.schedule.activity import Clock, clock_of, find_rises, on_the_cpu, signs_of_work
+from leaktrace.analysis.schedule.activity import Clock, clock_of, find_rises, on_the_cpu, rising_stacks, signs_of_work
 from leaktrace.analysis.schedule.deaths import find_chain
 from leaktrace.analysis.schedule.imports import importing_stacks, while_importing
 from leaktrace.analysis.schedule.main_loop import main_loop
@@ -90,7 +90,8 @@ class Work:
     @cached_property
     def _start_up(self) -> np.ndarray:
         clock = clock_of(self._signs, np.zeros(len(self._signs), bool))
-        return importing_stacks(self._recording, self._rises, float(clock.times[np.argmax(clock.busy)]))
+        rises, end = self._rises, float(clock.times[np.argmax(clock.busy)])
+        return importing_stacks(self._recording, lambda stacks: rises[stacks[rises["stack"]]], end)
 
     @cached_property
     def _unplaced(self) -> np.ndarray:
@@ -140,12 +141,10 @@ def start_up_stacks(recording: Recording, bounds: np.ndarray) -> np.ndarray:
     inherited = np.arange(len(recording.stacks)) == INHERITED
     if len(bounds) < 2:
         return inherited
-    rises = find_rises(recording, np.ones(len(recording.processes), bool), bounds[0], bounds[-1])
-    times = recording.snapshots.time.to_numpy()
-    recurs = np.zeros(len(recording.stacks), bool)
-    recurs[rises["stack"][rises.time > times[bounds[1] - 1]]] = True
-    set_up = _set_up_blocks(recording, bounds, ~recurs)
-    return np.asarray(inherited | set_up | importing_stacks(recording, rises, times[bounds[-1] - 1]))
+    set_up = _set_up_blocks(recording, bounds, ~rising_stacks(recording, bounds[1], bounds[-1]))
+    rises_at = partial(find_rises, recording, np.ones(len(recording.processes), bool), bounds[0], bounds[-1])
+    end = recording.snapshots.time.iat[bounds[-1] - 1]
+    return np.asarray(inherited | set_up | importing_stacks(recording, rises_at, end))
 
 
 def _set_up_blocks(recording: Recording, bounds: np.ndarray, once: np.ndarray) -> np.ndarray:
@@ -156,7 +155,7 @@ def _set_up_blocks(recording: Recording, bounds: np.ndarray, once: np.ndarray) -
     is a segment of a fixed size, which grows only as its pages are first written.
     """
     rows = recording.changes.iloc[: recording.rows_until(bounds[-1] - 1)]
-    rows = rows[once[rows["stack"].to_numpy()] & (rows["stack"].to_numpy() > INHERITED)]
+    rows = rows[(once & (np.arange(len(once)) > INHERITED))[rows["stack"].to_numpy()]]
     flags = np.zeros(len(once), bool)
     falls = rows[(rows["bytes"] < 0) & (rows.snapshot >= bounds[1])]
     falls = falls.assign(round=np.searchsorted(bounds, falls.snapshot, "right")).groupby("stack")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -13,8 +11,6 @@ from leaktrace.trace.resources import COUNTED_RESOURCES
 
 KEYS = ["process", "account", "label", "stack"]
 ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
-
-_BLOCK = 1 << 20  # rows at a time, so that a week needs no temporary as long as its changes
 
 
 def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarray | None = None) -> pd.DataFrame:
@@ -27,7 +23,7 @@ def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarr
     wanted = np.ones(len(recording.accounts), bool) if accounts is None else _mask(recording, accounts)
     until[_gone_by(recording, until)] = -1
     sums = [recording.changes.iloc[:0][[*KEYS, "bytes", "count"]].astype({"count": np.int64})]
-    for block in blocks_of_changes(recording, recording.rows_until(last)):
+    for block in recording.blocks(stop=recording.rows_until(last)):
         chosen = (block["snapshot"] <= until[block["process"]]) & wanted[block["account"]]
         rows = pd.DataFrame({name: block[name][chosen] for name in sums[0].columns})
         sums.append(_summed(rows.astype({"count": np.int64})))
@@ -58,7 +54,7 @@ def level_by_snapshot(
     """The sum of some accounts at each snapshot, over all processes or in one."""
     wanted = _mask(recording, accounts)
     steps = np.zeros(len(recording.snapshots))
-    for block in blocks_of_changes(recording):
+    for block in recording.blocks():
         chosen = wanted[block["account"]]
         if process is not None:
             chosen &= block["process"] == process
@@ -128,13 +124,6 @@ def _mask(recording: Recording, accounts: np.ndarray) -> np.ndarray:
     mask = np.zeros(len(recording.accounts), bool)
     mask[np.asarray(accounts, int)] = True
     return mask
-
-
-def blocks_of_changes(recording: Recording, rows: int | None = None) -> Iterator[dict[str, np.ndarray]]:
-    rows = len(recording.changes) if rows is None else rows
-    columns = {name: recording.changes[name].to_numpy()[:rows] for name in recording.changes.columns}
-    for start in range(0, rows, _BLOCK):
-        yield {name: column[start : start + _BLOCK] for name, column in columns.items()}
 
 
 def _summed(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.schedule.epochs import Schedule
-from leaktrace.analysis.usage.levels import blocks_of_changes, last_snapshots
+from leaktrace.analysis.usage.levels import last_snapshots
 from leaktrace.trace.recording import Recording
 
 _KEYS = ["process", "account", "snapshot"]
@@ -38,7 +38,7 @@ def timeline(recording: Recording, schedule: Schedule) -> pd.DataFrame:
 def _steps(recording: Recording) -> pd.DataFrame:
     """The changes, summed over stacks, in order of process, account and snapshot."""
     columns = [*_KEYS, "bytes", "count"]
-    parts = [pd.DataFrame({name: block[name] for name in columns}) for block in blocks_of_changes(recording)]
+    parts = [pd.DataFrame({name: block[name] for name in columns}) for block in recording.blocks()]
     sums = [part.astype({"count": np.int64}).groupby(_KEYS, as_index=False).sum() for part in parts]
     none = recording.changes.iloc[:0][columns].astype({"count": np.int64})
     return pd.concat([none, *sums]).groupby(_KEYS, as_index=False).sum()

@@ -68,8 +68,8 @@ class _Readings:
         self.processes: list[int] = processes.tolist()
         changes, times = recording.changes, recording.snapshots.time.to_numpy()
         last = int(np.searchsorted(times, times[snapshot] + _LONGEST_PAUSE)) if self.processes else -1
-        stop, accounts = recording.rows_until(last), recording.accounts_of("anonymous-rss")
-        chosen = np.flatnonzero(np.isin(changes.account.to_numpy()[:stop], accounts))
+        is_reading = (recording.accounts.resource == "anonymous-rss").to_numpy()
+        chosen = np.flatnonzero(is_reading[changes.account.to_numpy()[: recording.rows_until(last)]])
         rows = changes.iloc[chosen[np.isin(changes.process.to_numpy()[chosen], processes)]]
         self._resident: dict[int, float] = {}
         for process, own in rows.groupby("process"):

@@ -18,7 +18,7 @@ from leaktrace.cli.watch.warner import Warner
 from leaktrace.trace.file.present import Present
 
 # All in seconds.
-_TICK = 1.0  # the collector writes every two
+_TICK = 1.0  # the collector writes any news every two
 _URGENT = 120.0  # left until a limit
 _SHORTEST_PAUSE, _USUAL_PAUSE, _LONGEST_PAUSE = 2.0, 5.0, 60.0  # between verdicts; the usual one is for metrics
 _PATIENCE = 3.0  # for a verdict that may name the cause, once a limit is nearly full

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import time
-from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +12,13 @@ from leaktrace.record.budget import Budget
 from leaktrace.record.collector.dispatch import Dispatcher
 from leaktrace.record.collector.errors import Errors
 from leaktrace.record.collector.output import TraceOutput
-from leaktrace.record.collector.polling import Polling, as_amounts
+from leaktrace.record.collector.polling import Polling
 from leaktrace.record.collector.processes.process import Process
 from leaktrace.record.collector.processes.segments import Segments
 from leaktrace.record.collector.processes.tree import Family
 from leaktrace.record.collector.rings import Ring, Rings
 from leaktrace.record.collector.snapshots import Reason, Snapshots, interval_after
+from leaktrace.record.collector.totals import TotalsWriter
 from leaktrace.trace.file.writer import TraceWriter
 
 FLUSH_SECONDS = 2.0
@@ -49,7 +49,7 @@ class Collector:
         dispatcher = Dispatcher(output, errors, self.family, self._segments, self._snapshots, self._polling, job["cwd"])
         self._rings: Rings = Rings(output.live, dispatcher, job["sample_bytes"])
         self._poll_time = Budget(POLL_BURST_SECONDS, POLL_SHARE_OF_A_CORE)
-        self._totals: dict[int, tuple[int, int]] = {}
+        self._totals = TotalsWriter(output, self._polling)
         self._next_poll = self._next_check = self._next_snapshot = self._next_flush = 0.0
         self._next_churn = FIRST_CHURN_SECONDS
         self.write_error: OSError | None = None
@@ -92,7 +92,7 @@ class Collector:
             self._run_poll(seconds)
         if seconds >= self._next_snapshot:
             self._snapshots.at_interval()
-            self._write_totals()
+            self._totals.write_if_due()
             self._next_snapshot = seconds + min(interval_after(seconds), FLUSH_SECONDS)
         self._snapshots.within_tests()
         if seconds >= self._next_churn:
@@ -129,7 +129,7 @@ class Collector:
             self._polling.tell_left_behind()
         self._errors.tell_counts()
         self._snapshots.at_end(failed)
-        self._write_totals()
+        self._totals.write()
         self._output.fact("end", **ending, lost_records=self._rings.lost)
         self._flush()
 
@@ -152,7 +152,7 @@ class Collector:
     def _on_death(self, process: Process) -> None:
         """Records what stood against its limit, and the kernel's count of its kills, before anyone tidies up."""
         self._polling.read_machine()
-        self._write_totals()
+        self._totals.write()
         if self.is_late and process.status in (None, -signal.SIGKILL) and self._polling.claims_a_kill():
             process.status = -signal.SIGKILL  # before Linux 6.15, only its parent is told
         with self._errors.contained("the cause of a death"):
@@ -168,16 +168,6 @@ class Collector:
         self._next_poll = seconds + min(max(interval_after(seconds), debt), LONGEST_POLL_PAUSE)
         if thorough:
             self._next_check = seconds + min(debt, LONGEST_CHECK_PAUSE)
-
-    def _write_totals(self) -> None:
-        machine = {self._output.account(name): as_amounts(name, used) for name, used in self._polling.machine.items()}
-        totals = {**self._output.live.by_account, **machine}
-        rows, now = array("q"), int(self._output.seconds * 1e6)
-        for account, amounts in totals.items():
-            if amounts != self._totals.get(account):
-                rows.extend((now, account, *amounts))
-        self._output.writer.table("totals", rows)
-        self._totals = totals
 
     def _tidy(self) -> None:
         self.family.forget_the_past()

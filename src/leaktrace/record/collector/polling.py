@@ -102,6 +102,10 @@ class Polling:
             with self._errors.contained("a reading of the machine"):
                 self.machine = self._probe.read_machine(newest.pid, self._output.seconds)
 
+    def machine_limit(self, name: str) -> int | None:
+        limit: int | None = self._probe.machine_limit(name)
+        return limit
+
     def claims_a_kill(self) -> bool:
         """For a death of unknown status: whether the kernel has just killed for memory one more than was claimed."""
         return bool(self._kills) and self._output.seconds - self._kills.pop() <= DYING_SECONDS
@@ -124,7 +128,7 @@ class Polling:
         self._sizes.read_held(process, self._probe.shm_folder())
         if process.status is None:  # it was reaped before it could be read, and its parent has yet to tell
             return None
-        limit = self._probe.machine_limit("dev-shm")
+        limit = self.machine_limit("dev-shm")
         mappings = process.mappings.shared.by_start.values()
         mapped = {m.segment: m.stack for m in mappings if m.segment and m.segment.identity[0]}
         unfilled = [segment for segment in mapped if segment.allocated < segment.size]

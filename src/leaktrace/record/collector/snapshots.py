@@ -11,7 +11,7 @@ from leaktrace.record.budget import Budget
 from leaktrace.record.collector.live_totals import Gauge, accumulate
 from leaktrace.record.collector.output import TraceOutput
 
-# Rows of `changes`. A row takes about five bytes on disk, and the reader holds them all.
+# Rows of `changes`. A row takes about seven bytes on disk, and the reader holds them all.
 BURST_ROWS, ROWS_PER_SECOND = 600_000, 20
 ROWS_KEPT_FOR_MARKS = 30_000
 SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes

@@ -18,6 +18,7 @@ from leaktrace.trace.file.tables import Table
 _CHANGES = ("changes", "detail_changes")
 _DETAIL = ("detail_snapshots", "detail_changes")
 _FOLDED_KEYS = frozenset({"parent", "pid", "command", "origin", "forked", "traced", "environment", "end", "exit"})
+_NUMBERED_KEYS = PROCESS_KEYS | STACK_KEYS
 _CHUNKS_PER_REPORT = 2000
 _TOTALS_COLUMNS = len(container.TABLES["totals"])
 _totals_header = partial(container.SECTION.pack, container.TABLE_NUMBERS["totals"], container.ROWS, _TOTALS_COLUMNS)
@@ -98,10 +99,9 @@ class Contents:
             return
         kind = fact["kind"]
         self.last_fact = max(self.last_fact, fact["time"])
-        for keys, numbers in ((PROCESS_KEYS, self.mentioned_processes), (STACK_KEYS, self.mentioned_stacks)):
-            for key in keys:
-                if fact.get(key) is not None:
-                    numbers.add(fact[key])
+        for key in _NUMBERED_KEYS.intersection(fact):
+            if fact[key] is not None:
+                (self.mentioned_processes if key in PROCESS_KEYS else self.mentioned_stacks).add(fact[key])
         if kind == "process":
             self._fold_process(fact)
         elif kind == "frames":

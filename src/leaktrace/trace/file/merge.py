@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -164,9 +164,7 @@ class _Part:
         for key in STACK_KEYS.intersection(fact):
             fact[key] = self.stacks.one(fact[key] or 0)
         if fact.get("snapshot") is not None:
-            row = np.searchsorted(self.old_snapshots, fact["snapshot"])
-            is_known = row < len(self.old_snapshots) and self.old_snapshots[row] == fact["snapshot"]
-            fact["snapshot"] = int(self.new_snapshots[row]) if is_known else None
+            fact["snapshot"] = self._snapshot_numbers.get(fact["snapshot"])
         if fact.get("snapshot", 0) is None:
             del fact["snapshot"]
         if fact["kind"] in KINDS_WITH_NESTED_STACKS:
@@ -178,6 +176,10 @@ class _Part:
                 for name, size, creator, stack, *_ in fact["segments"]
             ]
         return fact
+
+    @cached_property
+    def _snapshot_numbers(self) -> dict[int, int]:
+        return dict(zip(self.old_snapshots.tolist(), self.new_snapshots.tolist()))
 
     def _on_our_clock(self, stretches: list[Stretch]) -> list[Stretch]:
         return [(start + self.start, end + self.start) for start, end in stretches]

@@ -1,4 +1,4 @@
-"""Tables that grow a chunk at a time, in place and in narrow types, since a week's changes take 450 MB even so."""
+"""Tables that grow a chunk at a time, in place and in narrow types, since a week's changes take 370 MB even so."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from leaktrace.trace.file.recap import Recap
 
 __all__ = ["TraceWriter", "is_trace"]
 
-# The reader pays per column of a table stored by columns, and a week has 300,000 small tables.
+# The reader pays per column of a table stored by columns, and a week has 100,000 small tables.
 _FEWEST_ROWS_FOR_COLUMNS = 64
 _LARGEST_BACKLOG = 32 << 20
 # Damage costs a whole chunk, so a large flush is written as several. Deflate gains little from more than these.
