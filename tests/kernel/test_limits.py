@@ -109,6 +109,14 @@ def test_no_pages_are_walked_while_the_kernel_may_kill_for_memory(machine, tight
     assert walked[1:] == [2, 2, 2, 5]
 
 
+def test_what_a_process_takes_during_a_scan_is_its_own(machine):
+    machine.write("proc/self", smaps_rollup="Pss_Anon: 0 kB")
+    machine.write(f"proc/{JOB}", status="Name: job\nVmRSS: 90000 kB\nRssAnon: 90000 kB", maps="one")
+    machine.write(f"proc/{JOB}", smaps_rollup="Anonymous: 60000 kB\nPss_Anon: 50000 kB\nPrivate_Dirty: 40000 kB")
+    machine.read_job()
+    assert machine.read_job()["private"] == 70000 << 10
+
+
 def test_a_limit_is_written_only_when_it_changes(machine):
     machine.mount(V2_MOUNT, "0::/")
     for limit in ("max", GIB, GIB, 2 * GIB, "max"):

@@ -25,7 +25,9 @@ class Estimate:
         self.counted_shared = 0
 
     def carry_forward(self, counters: Counters) -> None:
-        shares, growth = self.shares, counters.anonymous - self.counters.anonymous
+        shares = self.shares
+        # A process goes on allocating while it is scanned, so fresh shares are older than the counters beside them.
+        growth = counters.anonymous - (self.counters.anonymous if shares.undivided is None else shares.undivided)
         self.counters = counters
         self.shares = Shares(
             anonymous=_clamp(shares.anonymous + growth, counters.anonymous),

@@ -33,6 +33,7 @@ class Shares(NamedTuple):
     private: int = 0
     private_anonymous: int = 0  # at least this much
     maps: int = 0
+    undivided: int | None = None  # the anonymous pages that the same walk met
 
 
 def read_counters(pid: int, page_size: int, proc: str = PROC) -> Counters | None:
@@ -69,11 +70,11 @@ def shares_from_rollup(pid: int, proc: str = PROC) -> Shares | None:
         return None
     shared, private = total(rollup, b"Pss_Shmem:"), total(rollup, b"Private_Dirty:")
     private_anonymous = max(0, private + total(rollup, b"Private_Clean:") - shared - total(rollup, b"Pss_File:"))
-    return Shares(total(rollup, b"Pss_Anon:"), shared, private, private_anonymous, maps)
+    return Shares(total(rollup, b"Pss_Anon:"), shared, private, private_anonymous, maps, field(rollup, b"Anonymous:"))
 
 
 def shares_from_smaps(pid: int, proc: str = PROC) -> Shares | None:
-    anonymous = shared = private = private_anonymous = maps = 0
+    anonymous = shared = private = private_anonymous = maps = undivided = 0
     for _, _, permissions, name, fields in smaps(pid, proc):
         maps += 1
         resident = field(fields, b"Rss:")
@@ -84,9 +85,10 @@ def shares_from_smaps(pid: int, proc: str = PROC) -> Shares | None:
         private, private_anonymous = private + dirty, private_anonymous + min(dirty, own)
         # A private mapping of a file holds both kinds of page, and only their joint share is given.
         anonymous += share * own // resident
+        undivided += own
         if _is_shared_memory(permissions, name):
             shared += share
-    return Shares(anonymous, shared, private, private_anonymous, maps) if maps else None
+    return Shares(anonymous, shared, private, private_anonymous, maps, undivided) if maps else None
 
 
 def mapped_from_smaps(pid: int, proc: str = PROC) -> dict[str, int] | None:

@@ -79,6 +79,8 @@ class ShareReader:
             # The collector maps the ring too, so half of it is in the process's share.
             shares = shares._replace(shared=max(0, shares.shared - self._ring_bytes.get(estimate.pid, 0) // 2))
             expected, estimate.shares = estimate.shares, shares
+            estimate.carry_forward(counters)
+            shares = estimate.shares
             if max(abs(shares.anonymous - expected.anonymous), abs(shares.shared - expected.shared)) >= CHANGE_BYTES:
                 self._pacer.note_change()
         elif estimate.forked:
