@@ -86,6 +86,7 @@ typedef struct {
     uint8_t coarseness; /* sampled at the job's interval times 2^coarseness, or LT_EXACT */
     uint8_t generation; /* of the live set; the collector ignores any but the latest */
     lt_account account;
+    uint16_t place; /* for the shim alone: see core/lifetimes.h */
 } lt_block;
 #define LT_EXACT 0xff
 

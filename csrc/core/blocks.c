@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/lifetimes.h"
 #include "core/live_set.h"
 #include "core/notes.h"
 #include "core/ring.h"
@@ -94,6 +95,7 @@ void lt_block_restore(uintptr_t address, const lt_block *block) {
     lt_block_remove(address, block->account, LT_MATCH_EXACT, NULL);
     lt_block record = *block;
     record.generation = current_generation();
+    lt_life_begins(record.place); /* first, since another thread may end it as soon as it is in the set */
     if (lt_live_insert(address, &record))
         send_block(LT_ALLOC, address, &record);
     else
@@ -101,12 +103,20 @@ void lt_block_restore(uintptr_t address, const lt_block *block) {
     mend_losses();
 }
 
-void lt_block_add(uintptr_t address, size_t size, lt_account account, uint8_t coarseness, uint64_t stack) {
-    lt_block block = {.size = size, .stack = stack, .label = lt_label(), .coarseness = coarseness, .account = account};
-    LT_ASSERT(LT_ACCOUNT_RESOURCE(account) <= LT_DEVICE);
-    LT_ASSERT(coarseness == LT_EXACT || account == LT_HEAP_ACCOUNT);
+static void add(uintptr_t address, lt_block block) {
+    block.label = lt_label();
     if (address >= LT_LOWEST_ADDRESS)
         lt_block_restore(address, &block);
+}
+
+void lt_block_add(uintptr_t address, size_t size, lt_account account, uint64_t stack) {
+    LT_ASSERT(LT_ACCOUNT_RESOURCE(account) <= LT_DEVICE);
+    add(address, (lt_block){.size = size, .stack = stack, .coarseness = LT_EXACT, .account = account});
+}
+
+void lt_block_add_sample(uintptr_t address, size_t size, uint8_t coarseness, uint16_t place, uint64_t stack) {
+    add(address,
+        (lt_block){.size = size, .stack = stack, .coarseness = coarseness, .account = LT_HEAP_ACCOUNT, .place = place});
 }
 
 bool lt_block_remove(uintptr_t address, lt_account account, lt_account mask, lt_block *removed) {
@@ -114,6 +124,7 @@ bool lt_block_remove(uintptr_t address, lt_account account, lt_account mask, lt_
     if (!lt_live_find(address, account, mask, true, &block))
         return false;
     LT_ASSERT(((block.account ^ account) & mask) == 0);
+    lt_life_ends(block.place);
     send_block(LT_FREE, address, &block);
     if (removed)
         *removed = block;
@@ -138,6 +149,7 @@ void lt_blocks_each(void (*visit)(uintptr_t, const lt_block *, void *), void *co
 
 void lt_blocks_after_fork(void) {
     lt_live_clear();
+    lt_lifetimes_clear();
     memset(&resend, 0, sizeof resend);
 }
 
@@ -147,6 +159,7 @@ void lt_blocks_forget(void) {
     lt_block block;
     for (size_t place = 0; lt_live_next(&place, &address, &block);)
         lt_live_find(address, block.account, LT_MATCH_EXACT, true, &block);
+    lt_lifetimes_clear();
     memset(&resend, 0, sizeof resend);
 }
 

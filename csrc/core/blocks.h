@@ -12,9 +12,11 @@
 #define LT_MATCH_ANY_DEVICE ((lt_account)0x000f)
 #define LT_MATCH_ANY ((lt_account)0)
 
-/* Call after the real allocation. One address may be held under several accounts at once.
- * `coarseness` is LT_EXACT unless the caller samples. */
-void lt_block_add(uintptr_t address, size_t size, lt_account account, uint8_t coarseness, uint64_t stack);
+/* Call after the real allocation. One address may be held under several accounts at once. */
+void lt_block_add(uintptr_t address, size_t size, lt_account account, uint64_t stack);
+
+/* The same for a block of the heap. */
+void lt_block_add_sample(uintptr_t address, size_t size, uint8_t coarseness, uint16_t place, uint64_t stack);
 
 /* Call before the real free. False if no such block is known; `removed` may be NULL. */
 bool lt_block_remove(uintptr_t address, lt_account account, lt_account mask, lt_block *removed);

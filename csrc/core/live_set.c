@@ -9,7 +9,7 @@
 
 #define BUCKET 8
 #define FIRST_TABLE_BITS 12
-#define SAMPLING_TABLES 3 /* 299,008 blocks in 9.1 MiB */
+#define SAMPLING_TABLES 3 /* 299,008 blocks in 11.4 MiB */
 #define ALL_TABLES 6      /* 153 million, for small sampling intervals */
 #define SMALL_INTERVAL 65536
 #define EMPTY 0
@@ -95,6 +95,7 @@ static void copy_block(lt_block *to, const lt_block *from) {
     COPY(label);
     COPY(coarseness);
     COPY(account);
+    COPY(place);
 #undef COPY
 }
 

@@ -10,7 +10,6 @@
  * its own weight, so the estimate stays unbiased, and the live set holds terabytes. */
 #define FINE_BLOCKS 65536
 #define BLOCKS_PER_DOUBLING 16384
-#define SMALLEST_ADAPTING_INTERVAL 65536
 #define LN_2 0.6931471805599453
 
 static uint64_t next_random(void) {
@@ -30,10 +29,28 @@ static double logarithm(double x) {
     return exponent * LN_2 + 2 * t * (1 + u * (1. / 3 + u * (1. / 5 + u * (1. / 7 + u * (1. / 9 + u / 11)))));
 }
 
+/* In (0, 1]. */
+static double uniform(void) {
+    return (double)(int64_t)((next_random() >> 11) + 1) * 0x1p-53;
+}
+
+/* 1 - exp(-x), as (1 - x/n)^n for a large n. */
+double lt_chance_of_sampling(size_t size, int coarseness) {
+    double x = (double)size / (double)(lt_settings.sample_bytes << coarseness);
+    if (x > 30)
+        return 1;
+    if (x < 0.001)
+        return x;
+    double missed = 1 - x / (1 << 16);
+    for (int squarings = 0; squarings < 16; squarings++)
+        missed *= missed;
+    return 1 - missed;
+}
+
 static uint8_t wanted_coarseness(void) {
     static bool reported;
     size_t live = lt_live_count();
-    if (live < FINE_BLOCKS || lt_settings.sample_bytes < SMALLEST_ADAPTING_INTERVAL)
+    if (live < FINE_BLOCKS || lt_settings.sample_bytes < LT_SMALLEST_ADAPTING_INTERVAL)
         return 0;
     if (!__atomic_test_and_set(&reported, __ATOMIC_RELAXED))
         lt_notice("coarser sampling", "A process holds so many blocks that its new ones are sampled more sparsely.");
@@ -43,8 +60,7 @@ static uint8_t wanted_coarseness(void) {
 
 static void draw(void) {
     lt_thread.coarseness = wanted_coarseness();
-    double uniform = (double)(int64_t)((next_random() >> 11) + 1) * 0x1p-53;
-    double gap = -logarithm(uniform) * (double)lt_settings.sample_bytes * (1 << lt_thread.coarseness);
+    double gap = -logarithm(uniform()) * (double)lt_settings.sample_bytes * (1 << lt_thread.coarseness);
     LT_ASSERT(lt_settings.sample_bytes > 1 && gap >= 0);
     lt_thread.countdown = gap < 0x1p62 ? (size_t)(int64_t)gap : (size_t)1 << 62;
 }
@@ -68,6 +84,17 @@ int lt_sample_begin(size_t size) {
     int coarseness = lt_thread.coarseness;
     draw();
     return lt_thread.muted ? LT_NOT_SAMPLED : coarseness;
+}
+
+int lt_sample_again(size_t size, int coarseness, int doublings) {
+    int coarser = coarseness + doublings;
+    if (!doublings || coarser > LT_MOST_COARSENESS)
+        return coarseness;
+    /* With m for the chance of a miss, each doubling of the interval divides 1 - m * m by 1 + m. */
+    double missed = 1 - lt_chance_of_sampling(size, coarser), ratio = 1;
+    for (; doublings; doublings--, missed *= missed)
+        ratio *= 1 + missed;
+    return uniform() * ratio <= 1 ? coarser : LT_NOT_SAMPLED;
 }
 
 void lt_sampler_restart(void) {

@@ -27,7 +27,7 @@ void lt_driver_gave(lt_account account, uintptr_t address, uint64_t size) {
         return;
     lt_device_of(account)->driven = true;
     lt_mark_chunk(address, lt_pool_request_in_progress());
-    lt_block_add(address, size, account, LT_EXACT, lt_stack_capture());
+    lt_block_add(address, size, account, lt_stack_capture());
     lt_request_met(account, size);
 }
 
@@ -50,8 +50,7 @@ void lt_driver_gave_in_stream(lt_account account, uintptr_t address, uint64_t si
         return lt_driver_gave(account, address, size);
     lt_device_of(account)->driven = true;
     __atomic_store_n(&has_live_blocks, true, __ATOMIC_RELAXED);
-    lt_block_add(address, size, account, LT_EXACT,
-                 lt_pool_gave(lt_drivers_pool, lt_at_level(account, LT_LIVE), address, size));
+    lt_block_add(address, size, account, lt_pool_gave(lt_drivers_pool, lt_at_level(account, LT_LIVE), address, size));
 }
 
 typedef struct {

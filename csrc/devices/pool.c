@@ -14,7 +14,7 @@ uint64_t lt_pool_gave(const char *pool, lt_account account, uintptr_t address, u
         return 0;
     lt_device_of(account)->pool = pool;
     uint64_t stack = size < LARGE_BLOCK ? lt_stack_capture_frequent() : lt_stack_capture();
-    lt_block_add(address, size, account, LT_EXACT, stack);
+    lt_block_add(address, size, account, stack);
     lt_agent_poke();
     lt_request_met(account, size);
     return stack;

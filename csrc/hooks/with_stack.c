@@ -8,6 +8,7 @@
 
 #include "agent/agent.h"
 #include "core/blocks.h"
+#include "core/lifetimes.h"
 #include "core/notes.h"
 #include "core/ring.h"
 #include "core/sampler.h"
@@ -20,7 +21,11 @@ void lt_sample_record(void *address, size_t size, int coarseness) {
         return;
     LT_ASSERT(coarseness == LT_EXACT || (coarseness >= 0 && coarseness <= LT_MOST_COARSENESS));
     lt_thread.muted++;
-    lt_block_add((uintptr_t)address, size, LT_HEAP_ACCOUNT, (uint8_t)coarseness, lt_stack_capture());
+    uint16_t place = lt_may_be_spared(size) ? lt_place_of(lt_stack_instruction(), size) : LT_NO_PLACE;
+    if (place != LT_NO_PLACE)
+        coarseness = lt_sample_again(size, coarseness, lt_doublings_at(place));
+    if (coarseness != LT_NOT_SAMPLED)
+        lt_block_add_sample((uintptr_t)address, size, (uint8_t)coarseness, place, lt_stack_capture());
     lt_agent_poke();
     LT_ASSERT(lt_thread.muted > 0);
     lt_thread.muted--;

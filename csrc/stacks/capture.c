@@ -165,3 +165,15 @@ uint64_t lt_stack_capture(void) {
     lt_workspace_release(workspace);
     return key;
 }
+
+uint64_t lt_stack_instruction(void) {
+    lt_python_frame frame = {0};
+    lt_workspace *workspace = lt_workspace_claim(); /* only so that the frame is not unmapped meanwhile */
+    if (workspace) {
+        uintptr_t innermost = lt_python_innermost();
+        if (innermost)
+            lt_python_step(innermost, &frame);
+        lt_workspace_release(workspace);
+    }
+    return frame.code ? lt_mix(frame.code, (uint32_t)frame.offset) : lt_thread.origin;
+}

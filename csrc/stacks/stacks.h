@@ -18,6 +18,10 @@ void lt_stacks_for_new_collector(void);
  * nothing to show. Takes no lock, calls neither malloc nor Python, and leaves errno alone. */
 uint64_t lt_stack_capture(void);
 
+/* A number for the instruction that the innermost Python frame runs, or else for the thread's origin. It holds only in
+ * this process, and while that code lives. As safe as a capture, and far cheaper. */
+uint64_t lt_stack_instruction(void);
+
 /* Call before every munmap, muted or not. A finalizing interpreter unmaps the frames of its daemon
  * threads, so this waits, for a bounded time, for captures that are still reading them. */
 void lt_stacks_before_unmap(uintptr_t address, size_t size);

@@ -7,6 +7,8 @@ import sys
 import pytest
 from support.interpreters import missing
 
+from leaktrace.trace.file.reader import read
+
 MIB = 1 << 20
 
 
@@ -94,6 +96,16 @@ def test_a_peak_between_two_snapshots_is_exact(traced, compile_c, programs):
     run = traced("spike.c", compile_c(programs / "spike.c"), options=["--sample-bytes", "1"])
     assert run.under("spike", at="peak")["bytes"].sum() == 64 * MIB
     assert run.under("spike")["bytes"].sum() == 0
+
+
+def test_a_place_whose_blocks_die_young_is_sampled_less_and_still_adds_up(traced, programs):
+    run = traced("young.py", sys.executable, programs / "young.py")
+    records = run.printed
+    assert records["young"] < records["beside an old one"] / 2
+    churn = read(run.result.trace).churn.merge(read(run.result.trace).stacks, on="stack")
+    # Each is five standard errors.
+    assert churn["bytes"][churn.line == run.line("young")].sum() == pytest.approx(40_000 * 100_000, rel=0.08)
+    assert run.rows("turns", "heap")["bytes"].sum() == pytest.approx(2000 * 100_000, rel=0.25)
 
 
 def test_a_heap_of_100_gib_is_sampled_more_sparsely_and_still_adds_up(traced, compile_c, programs):

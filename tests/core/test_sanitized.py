@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from support.running import run_bounded
 
 CSRC = Path(__file__).parents[2] / "csrc"
-CORE = [CSRC / "core" / f"{name}.c" for name in ("blocks", "live_set", "notes", "ring", "sampler", "system")]
+CORE = [
+    CSRC / "core" / f"{name}.c" for name in ("blocks", "lifetimes", "live_set", "notes", "ring", "sampler", "system")
+]
 INTERVAL = 262144
 
 

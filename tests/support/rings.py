@@ -19,7 +19,9 @@ MAGIC, HEADER_BYTES, SLOT_BYTES, SLOTS = 0x31676E6972746C, 4096, 64, 16384
 _KIND_LIST = re.search(r"enum lt_kind \{(.*?)\};", re.sub(r"/\*.*?\*/", "", (CSRC / "records.h").read_text()), re.S)
 KINDS = {name: number for number, name in enumerate(re.findall(r"LT_(\w+)", _KIND_LIST.group(1)), 1)}
 
-BLOCK = np.dtype([("size", "u8"), ("stack", "u8"), ("label", "u4"), ("sampling", "u2"), ("account", "u2")])
+BLOCK = np.dtype(
+    [("size", "u8"), ("stack", "u8"), ("label", "u4"), ("sampling", "u2"), ("account", "u2"), ("place", "u8")]
+)
 TASK = struct.Struct("QQiiI4x")
 MAPPING = struct.Struct("10QII")
 SHARED_FILE = 3

@@ -7,6 +7,7 @@
 #include "agent/turns.h"
 #include "core/blocks.h"
 #include "core/ring.h"
+#include "core/sampler.h"
 
 #define MOST_STACKS 8192
 #define SLOTS (2 * MOST_STACKS)
@@ -51,23 +52,11 @@ static float most_seen; /* of a peak that has not been searched */
 static bool has_news, has_peak_news, counts_at_once;
 static lt_purpose seeking;
 
-/* 1 - exp(-x), as (1 - x/n)^n for a large n. The shim does not link libm. */
-static double chance_of_sampling(double x) {
-    if (x > 30)
-        return 1;
-    if (x < 0.01)
-        return x;
-    double missed = 1 - x / (1 << 16);
-    for (int squarings = 0; squarings < 16; squarings++)
-        missed *= missed;
-    return 1 - missed;
-}
-
 double lt_weight_of(const lt_block *block) {
     double bytes = (double)block->size;
     if (block->coarseness == LT_EXACT || !block->size)
         return bytes;
-    return bytes / chance_of_sampling(bytes / (double)(lt_settings.sample_bytes << block->coarseness));
+    return bytes / lt_chance_of_sampling(block->size, block->coarseness);
 }
 
 static uint16_t *slot_of(uint64_t key, unsigned resource) {

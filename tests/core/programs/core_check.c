@@ -102,7 +102,7 @@ static void take_block(void) {
 static void *make_blocks(void *writer) {
     for (uintptr_t number = 0; number < RECORDS; number++) {
         uintptr_t address = ((uintptr_t)writer + 1) << 32 | number << 4;
-        lt_block_add(address, number % 2 ? 3 : 1000, LT_HEAP_ACCOUNT, LT_EXACT, 42);
+        lt_block_add(address, number % 2 ? 3 : 1000, LT_HEAP_ACCOUNT, 42);
         if (number % 2) {
             assert(lt_block_remove(address - 16, LT_HEAP_ACCOUNT, LT_MATCH_EXACT, NULL));
             assert(!lt_block_find(address - 16, 0, LT_MATCH_ANY, NULL));
@@ -122,7 +122,7 @@ static void check_blocks(void) {
     assert(live_bytes >= 0 && live_bytes <= 3 * WRITERS * RECORDS / 2);
     reader.header->resend_requests++;
     for (resends = 0; !resends; lt_reader_release(&reader)) {
-        lt_block_add(16, 0, LT_HEAP_ACCOUNT, LT_EXACT, 42);
+        lt_block_add(16, 0, LT_HEAP_ACCOUNT, 42);
         while (lt_reader_next(&reader, &message))
             take_block();
     }
