@@ -209,6 +209,16 @@ def test_a_device_leaks_against_its_own_capacity(job, level):
     assert (finding.forecast.limit, finding.forecast.epochs) == ("npu:0", pytest.approx(20))
 
 
+def test_ranks_that_call_their_devices_by_one_name_each_have_its_capacity(job):
+    job.fact("limit", limit="gpu:0", value=GIB)
+    ranks = [job.process(job.main, environment={"RANK": str(rank)}) for rank in range(4)]
+    for _ in job.epochs(processes=ranks):
+        for rank in ranks:
+            job.add("device", job.line(9), 32 * MIB, device="gpu:0", process=rank)
+    (finding,) = job.diagnose().findings
+    assert (finding.forecast.used, finding.forecast.epochs) == (12 * 32 * MIB, pytest.approx(20))
+
+
 def test_a_pool_that_grows_around_steady_tensors_is_fragmented(job):
     job.add("device", job.line(9), 16 * MIB, device="npu:0")
     for _ in job.epochs():

@@ -59,7 +59,7 @@ def _rates_against_limits(recording: Recording, loads: list[Load], since: float 
     ended = (recording.processes.end < since).to_numpy()
     for load in loads:
         for name in _limits_of(load):
-            if limit_of(name).per_process:
+            if limit_of(name).per_process or load.device:  # ranks that each see one device call it by one name
                 rates[name, roles[load.process]][load.process] += load.per_second
             else:
                 rates[name, ""][first_of_job.setdefault(jobs[load.process], load.process)] += load.per_second

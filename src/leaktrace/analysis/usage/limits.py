@@ -64,18 +64,17 @@ def fullest_first(usage: list[Usage]) -> tuple[Usage, ...]:
 
 
 def most_used(recording: Recording, name: str, process: int, snapshots: slice, start: float, end: float) -> int:
-    """The most that counted against a limit, or a device's capacity, in a stretch of the run."""
+    """The most that counted against a limit in a stretch of the run, or that the process took of a device."""
     if limit_of(name).per_process:
         return int(_own_levels(recording, name, process)[snapshots].max(initial=0))
-    accounts, job = recording.accounts, int(recording.processes.job.iat[process])
-    on_device = [(accounts.device == name) & (accounts.level == level) for level in ("reserved", "live")]
-    for chosen in (recording.accounts_of(name), *map(np.flatnonzero, on_device)):
-        totals = total_by_time(recording, chosen, _column(name), job)
-        if len(totals):
-            # Totals come every few seconds, so the one before the stretch and the one after it count too.
-            first, stop = np.searchsorted(totals.index, [start, end])
-            return int(totals.iloc[max(first - 1, 0) : stop + 1].max())
-    return 0
+    if len(on_device := np.flatnonzero(recording.accounts.device == name)):
+        levels = (level_by_snapshot(recording, np.array([account]), process=process) for account in on_device)
+        return max(int(own[snapshots].max(initial=0)) for own in levels)
+    job = int(recording.processes.job.iat[process])
+    totals = total_by_time(recording, recording.accounts_of(name), _column(name), job)
+    # Totals come every few seconds, so the one before the stretch and the one after it count too.
+    first, stop = np.searchsorted(totals.index, [start, end])
+    return int(totals.to_numpy()[max(first - 1, 0) : stop + 1].max(initial=0))
 
 
 def heaviest_user(recording: Recording, name: str) -> int | None:
