@@ -7,6 +7,7 @@
 #include "agent/turns.h"
 #include "stacks/interpreter.h"
 #include "stacks/layout.h"
+#include "stacks/thread_local.h"
 
 /* A main thread that works takes its own turns. One that is in an operator may be changing the tensors that a turn
  * would ask about. */
@@ -15,11 +16,16 @@
 
 static void *(*current_thread)(void); /* the one that holds the GIL; from 3.12, only if it is this one */
 static int (*add_pending_call)(void *interpreter, int (*call)(void *), void *argument, int main_thread_only);
+static ptrdiff_t current_place;
 static clockid_t main_clock;
 
 /* The GIL guards these. */
 static double watched_since, main_seconds;
 static bool main_waits, queued;
+
+static void *current_thread_by_place(void) {
+    return lt_thread_local_at(current_place);
+}
 
 /* Once: in a forked child, the loader's lock may belong to a thread that is gone. */
 static void look_up_functions(void) {
@@ -33,6 +39,10 @@ static void look_up_functions(void) {
     if (add_pending_call || (lt_python.layout.thread_profiler && !lt_python_symbol("_Py_RefTotal")))
         current_thread =
             lt_python_symbol(version >= 0x030d ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet");
+    if (current_thread && version >= 0x030c) { /* where its variable became thread-local */
+        current_place = lt_thread_local_behind(current_thread);
+        current_thread = current_place ? current_thread_by_place : NULL;
+    }
 }
 
 void lt_waiting_begin(void) {
