@@ -27,6 +27,7 @@ _MOST_ROUNDS = 200  # more cycles than this share rounds
 _USUAL_ROUNDS = 18  # of steps or time in a short run; a long one gets one for each `_LONG_ROUND`
 _LONG_ROUND = 60.0  # seconds
 _SNAPSHOTS_PER_ROUND = 5  # fewer may all miss the low point of a step
+_SHORTEST_JUDGED = 1.0  # seconds of work that nothing counts, however many snapshots it has
 _FOOT = 0.1  # of a last climb: below this it had not begun
 
 
@@ -229,7 +230,7 @@ class _Cutter:
         """With what it lacks for a verdict."""
         start, end = rounds.edges[[0, -1]].tolist()
         worked = self._work.clock.between(start, end) if rounds.unit == SECOND else end - start
-        if len(rounds) >= FEWEST_ROUNDS and (rounds.unit != SECOND or worked >= SHORTEST_WORK):
+        if len(rounds) >= FEWEST_ROUNDS and (rounds.unit != SECOND or worked >= _SHORTEST_JUDGED):
             return rounds
         reason, seconds = self._what_is_missing(rounds, worked)
         pace = _seconds_per_epoch(self._schedule)

@@ -12,7 +12,7 @@ import pandas as pd
 from leaktrace.trace.recording import Block, Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
-SHORTEST_WORK = 1.5  # seconds: snapshots come ten times a second, and a verdict needs over a dozen
+SHORTEST_WORK = 1.5  # seconds: enough for a verdict at ten snapshots a second
 RECURS = 6  # times: what happens this often belongs to the job's rhythm
 
 _IRREGULAR = 3.0  # times a silence that recurs: a busy machine stretches one by less

@@ -17,7 +17,7 @@ from leaktrace.record.collector.processes.process import Process
 from leaktrace.record.collector.processes.segments import Segments
 from leaktrace.record.collector.processes.tree import Family
 from leaktrace.record.collector.rings import Ring, Rings
-from leaktrace.record.collector.snapshots import Reason, Snapshots, interval_after
+from leaktrace.record.collector.snapshots import Reason, Snapshots, interval_after, snapshot_interval
 from leaktrace.record.collector.totals import TotalsWriter
 from leaktrace.trace.file.writer import TraceWriter
 
@@ -93,7 +93,7 @@ class Collector:
         if seconds >= self._next_snapshot:
             self._snapshots.at_interval()
             self._totals.write_if_due()
-            self._next_snapshot = seconds + min(interval_after(seconds), FLUSH_SECONDS)
+            self._next_snapshot = seconds + min(snapshot_interval(seconds), FLUSH_SECONDS)
         self._snapshots.within_tests()
         if seconds >= self._next_churn:
             for process in self.family.living():
@@ -148,6 +148,7 @@ class Collector:
 
     def _on_release(self, process: Process) -> None:
         self._polling.forget(process)
+        self._snapshots.note_test(process.number, is_running=False)
 
     def _on_death(self, process: Process) -> None:
         """Records what stood against its limit, and the kernel's count of its kills, before anyone tidies up."""

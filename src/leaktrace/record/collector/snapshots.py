@@ -17,6 +17,7 @@ ROWS_KEPT_FOR_MARKS = 30_000
 SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes
 SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
 INTERVALS_PER_RUN = 200
+FIRST_SECONDS, FIRST_INTERVAL = 3.0, 0.05  # so that a script of a second or two has enough for a verdict
 INTERVALS_PER_TEST = 8  # a test is looked at as a short job is, however long the suite has run
 DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
 COLUMNS = 6
@@ -44,8 +45,12 @@ class Snapshot(NamedTuple):
 
 
 def interval_after(seconds: float) -> float:
-    """The time between snapshots widens as a run goes on."""
+    """The time between readings widens as a run goes on."""
     return min(max(seconds / INTERVALS_PER_RUN, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+
+
+def snapshot_interval(seconds: float) -> float:
+    return FIRST_INTERVAL if seconds < FIRST_SECONDS else interval_after(seconds)
 
 
 class Snapshots:
@@ -73,7 +78,7 @@ class Snapshots:
         if self._mark_owed and left > 0:
             self._take(Reason.MARK, True)
         else:
-            self._take(Reason.INTERVAL, affordable and silence >= 0.9 * interval_after(seconds))
+            self._take(Reason.INTERVAL, affordable and silence >= 0.9 * snapshot_interval(seconds))
 
     def note_test(self, process: int, is_running: bool) -> None:
         self._tests.pop(process, None)
