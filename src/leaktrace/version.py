@@ -1,3 +1,3 @@
 """The release. A constant, since asking importlib.metadata would delay every job's start."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

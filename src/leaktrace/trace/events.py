@@ -226,7 +226,6 @@ class Error(TypedDict, total=False):
     file: str | None
     line: int | None
     function: str | None
-    source: str | None
 
 
 class ScriptEnd(OfProcess, total=False):

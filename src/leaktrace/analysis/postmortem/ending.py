@@ -107,8 +107,7 @@ def _failing_call(recording: Recording, death: Death, failure: Failure | None) -
         return site_of(recording, stack)
     frames = recording.frames
     sources = frames.source[(frames.file == error["file"]) & (frames.line == error.get("line"))].dropna()
-    source = error.get("source") or next(iter(sources), None)
-    return Site(error["file"], error.get("line"), error.get("function"), source)
+    return Site(error["file"], error.get("line"), error.get("function"), next(iter(sources), None))
 
 
 def _largest(recording: Recording, cause: Cause) -> tuple[LargeSite, ...]:

@@ -15,10 +15,10 @@ from leaktrace.report.terminal.summary import join_sections
 from leaktrace.report.words import units
 from leaktrace.report.words.diagnosis import Wording, put_in_words
 from leaktrace.report.words.text import shorten, visible
+from leaktrace.trace.resources import NEARLY_FULL
 
 BAR, HISTORY, FINDINGS, SITES = 10, 16, 2, 5
 BESIDE_HISTORY = 58  # columns that the rest of a resource's line may take
-NEARLY_FULL = 0.85
 SILENT_SECONDS = 30
 
 
