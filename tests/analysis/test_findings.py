@@ -214,7 +214,7 @@ def test_ranks_that_call_their_devices_by_one_name_each_have_its_capacity(job):
     ranks = [job.process(job.main, environment={"RANK": str(rank)}) for rank in range(4)]
     for _ in job.epochs(processes=ranks):
         for rank in ranks:
-            job.add("device", job.line(9), 32 * MIB, device="gpu:0", process=rank)
+            job.add("device", job.line(9), 16 * MIB, device="gpu:0", process=rank)
     (finding,) = job.diagnose().findings
     assert (finding.forecast.used, finding.forecast.epochs) == (12 * 32 * MIB, pytest.approx(20))
 

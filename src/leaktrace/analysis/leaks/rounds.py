@@ -27,7 +27,7 @@ _MOST_ROUNDS = 200  # more cycles than this share rounds
 _USUAL_ROUNDS = 18  # of steps or time in a short run; a long one gets one for each `_LONG_ROUND`
 _LONG_ROUND = 60.0  # seconds
 _SNAPSHOTS_PER_ROUND = 5  # fewer may all miss the low point of a step
-_SHORTEST_JUDGED = 1.0  # seconds of work that nothing counts, however many snapshots it has
+_SHORTEST_JUDGED = 1.1  # seconds of work that nothing counts, however many snapshots it has
 _FOOT = 0.1  # of a last climb: below this it had not begun
 
 
