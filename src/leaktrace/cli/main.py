@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -64,6 +66,7 @@ def keep_libraries_small() -> None:
     """
     if "pandas" not in sys.modules:
         os.environ.update(OPENBLAS_NUM_THREADS="1", ARROW_DEFAULT_MEMORY_POOL="system")
+        atexit.register(gc.freeze)  # or Python would search all their objects for garbage as it exits
 
 
 def overview() -> str:
