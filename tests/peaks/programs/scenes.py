@@ -105,7 +105,7 @@ def dies(limit):
     table = np.ones(100 * MIB, np.uint8)  # written  # noqa: F841
     if limit:
         resource.setrlimit(limit, (900 * MIB, 900 * MIB))
-    work(1)
+    epochs(lambda epoch, step: None)  # so the table is set-up, however long it took to fill
     if not limit:
         raise ValueError
     np.ones(2000 * MIB, np.uint8)

@@ -1,5 +1,6 @@
 // The interactive flame graph: its controls, its boxes and what it says of them.
 const ROW = 20; // pixels
+const USUAL_WIDTH = 1000; // for a frame that is hidden, or has yet to be laid out
 const OTHER_LAYERS = 3; // that are offered when a search finds nothing in this one
 const control = (name) => byId(`flame-${name}`);
 const graph = control("graph");
@@ -78,7 +79,7 @@ function draw() {
   const shown = allRows ? rows.all : rows.shown;
   placed = placed.filter(({ row }) => row < shown);
   const drawn = document.createDocumentFragment();
-  const least = 24 / graph.clientWidth; // that has room for a letter or two
+  const least = 24 / (graph.clientWidth || USUAL_WIDTH); // that has room for a letter or two
   for (const box of placed) {
     const { kind, label, source } = boxOf(box.node);
     const mark = box.matches ? "match" : found && !found.within[box.node] ? "faded" : "";
