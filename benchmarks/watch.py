@@ -27,7 +27,7 @@ from leaktrace.analysis.watch.lookout import Lookout
 from leaktrace.analysis.watch.verdict import RunSoFar
 from leaktrace.trace.file.chunks import ChunkScanner
 from leaktrace.trace.file.present import Present
-from leaktrace.trace.file.reader import Follower
+from leaktrace.trace.file.reader import Follower, follow_thinned
 
 MIB, HOUR, DAY = 1 << 20, 3600, 86400
 AGES = {"hour 2": 1.5 * HOUR, "day 1": DAY / 2, "day 3": 2.5 * DAY, "day 7": 6.5 * DAY}
@@ -73,10 +73,10 @@ def refresh(folder: Path, scratch: Path) -> None:
     whole = folder / "whole.ltrace"
     if not whole.exists():
         week.record(whole, folder / "tenth.ltrace", 1000)
-    replay, follower = Replay(whole, scratch / "growing"), Follower(scratch / "growing", bounded=True)
+    replay, follower = Replay(whole, scratch / "growing"), follow_thinned(scratch / "growing")
     first_hour = Replay(whole, scratch / "first")
     first_hour.advance(HOUR)
-    yardstick = Follower(scratch / "first", bounded=True)
+    yardstick = follow_thinned(scratch / "first")
     _timed_refresh(yardstick)
     print("age      refresh s   against hour 1      rows   snapshots   watcher % of a core   findings")
     for name, age in AGES.items():
@@ -97,7 +97,7 @@ def refresh(folder: Path, scratch: Path) -> None:
 
 def _timed_refresh(follower: Follower) -> tuple[float, tuple[int, int], list[tuple[object, object]]]:
     started = time.process_time()
-    run = RunSoFar(follower)
+    run = RunSoFar(follower.read())
     found = [(one.site.line, one.holder and one.holder.path) for one in run.diagnosis.findings]
     return time.process_time() - started, (len(run.recording.changes), len(run.recording.snapshots)), found
 

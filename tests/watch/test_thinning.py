@@ -8,16 +8,17 @@ from support.synthetic_job import EVAL, MIB, TRAIN, SyntheticJob
 from leaktrace.analysis.run import Run
 from leaktrace.analysis.usage.levels import live_at
 from leaktrace.analysis.watch.verdict import RunSoFar
-from leaktrace.trace.file import thinning
+from leaktrace.trace.file import reader
+from leaktrace.trace.file.thinning import Bound
 from leaktrace.trace.file.present import Present
-from leaktrace.trace.file.reader import Follower, read
+from leaktrace.trace.file.reader import Follower, follow_thinned, read
 
 EPOCHS = 900
 
 
 @pytest.fixture(autouse=True)
 def small_bound(monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_SIZE", 40_000)
+    monkeypatch.setattr(reader, "RUNNING", Bound(40_000, 200, 2))
 
 
 def train(job, leak):
@@ -62,11 +63,11 @@ def assert_true_to(whole, thin):
 @pytest.mark.parametrize("leak", [0, 2 * MIB])
 def test_a_long_run(tmp_path, leak):
     job, seen = SyntheticJob(tmp_path / "job.ltrace"), []
-    follower = Follower(job.path, bounded=True)
+    follower = follow_thinned(job.path)
     for epoch in train(job, leak):
         if epoch % 15 == 0:
             seen.append(sizes(follower.read()))
-    whole, thin = Run(read(job.cut())), RunSoFar(follower)
+    whole, thin = Run(read(job.cut())), RunSoFar(follower.read())
     for over_time, in_all in zip(zip(*seen), sizes(whole.recording)):
         assert max(over_time[40:]) <= 1.25 * max(over_time[:20]) and max(over_time) < in_all / 3
     assert_true_to(whole.recording, thin.recording)
@@ -88,7 +89,7 @@ def test_a_damaged_trace_is_thinned_and_followed_to_the_same_sums(tmp_path):
         pass
     content = job.cut().read_bytes()
     job.path.write_bytes(content[: len(content) // 3] + content[len(content) // 3 + 5000 :])
-    whole, thin, present = read(job.path), Follower(job.path, bounded=True).read(), Present(str(job.path))
+    whole, thin, present = read(job.path), follow_thinned(job.path).read(), Present(str(job.path))
     assert thin.jobs[0].holes == whole.jobs[0].holes != [] and len(thin.snapshots) < len(whole.snapshots) / 3
     assert_true_to(whole, thin)
     present.read_on()
@@ -105,6 +106,6 @@ def test_workers_that_last_keep_what_they_inherited(tmp_path):
         job.hold(job.main, "heap", job.line(1), (2000 - tick) * MIB)
         job.resident(worker, (400 + tick) * MIB)
         job.snapshot(2 + tick)
-    thin = Follower(job.cut(), bounded=True).read()
+    thin = follow_thinned(job.cut()).read()
     rows = thin.changes[thin.changes.account.isin(thin.accounts_of("anonymous-rss"))]
     assert len(rows) < 500 and rows["bytes"].iloc[0] == 400 * MIB and rows["bytes"].sum() == 2399 * MIB

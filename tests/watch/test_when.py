@@ -7,7 +7,7 @@ from leaktrace.analysis.watch.gauges import gauges
 from leaktrace.analysis.watch.lookout import Lookout
 from leaktrace.analysis.watch.verdict import RunSoFar
 from leaktrace.trace.file.present import Present
-from leaktrace.trace.file.reader import Follower
+from leaktrace.trace.file.reader import Follower, follow_thinned
 
 
 class Watched(SyntheticJob):
@@ -31,7 +31,7 @@ class Watched(SyntheticJob):
 
     def judged(self):
         """The verdict, and the lines that are warned of."""
-        run = RunSoFar(Follower(self.path, bounded=True))
+        run = RunSoFar(follow_thinned(self.path).read())
         return run.diagnosis.verdict, [one.site.line for one in run.alarms(["host"])]
 
 

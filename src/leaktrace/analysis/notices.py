@@ -29,6 +29,7 @@ def find_notices(recording: Recording, ending: Ending) -> list[Notice]:
         *_survived_failures(recording, ending),
         *_survived_kills(recording, ending),
         *_left_behind(recording),
+        *_thinned(recording),
     ]
     return list(dict.fromkeys(notices))
 
@@ -152,6 +153,15 @@ def _left_behind(recording: Recording) -> list[Notice]:
         f"({_some([segment[0] for segment in segments])}). They take memory until they are deleted."
     )
     return [_notice(recording, "segments left behind", message, segments[0][3])]
+
+
+def _thinned(recording: Recording) -> list[Notice]:
+    forgotten, kept = sum(job.forgotten_snapshots for job in recording.jobs), len(recording.snapshots)
+    message = (
+        f"The trace is long, so {kept:,} of its {kept + forgotten:,} snapshots were judged: the peaks, the low points "
+        "and the latest. `leaktrace report --whole` judges all."
+    )
+    return [Notice("thinned trace", message, minor=True)] if forgotten else []
 
 
 def _count(number: int, one: str, several: str) -> str:

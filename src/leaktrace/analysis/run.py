@@ -8,7 +8,7 @@ from functools import cached_property
 from leaktrace.analysis.diagnosis import diagnose
 from leaktrace.analysis.results import Diagnosis
 from leaktrace.analysis.schedule.epochs import Schedule, find_schedule
-from leaktrace.trace.file.reader import read
+from leaktrace.trace.file.reader import read, read_for_verdict
 from leaktrace.trace.recording import Recording
 
 
@@ -17,8 +17,8 @@ class Run:
         self.recording = recording
 
     @classmethod
-    def open(cls, paths: Sequence[str]) -> Run:
-        return cls(read(list(paths)))
+    def open(cls, paths: Sequence[str], whole: bool = False) -> Run:
+        return cls((read if whole else read_for_verdict)(list(paths)))
 
     @cached_property
     def schedule(self) -> Schedule:

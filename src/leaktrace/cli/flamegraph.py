@@ -14,7 +14,7 @@ def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     suffix_of(options.output)  # refuse a bad name before the slow part
     with progress("reading") as doing:
-        run = Run.open(options.traces)
+        run = Run.open(options.traces, whole=True)
         doing.step = "drawing"
         graph = FlameGraph(run, options.view, options.resource, options.process, options.rank, options.all_frames)
         graph.save(options.output)

@@ -18,7 +18,7 @@ from leaktrace.report.terminal.layout import Layout, show
 from leaktrace.report.terminal.live import live_lines
 from leaktrace.report.terminal.progress import progress
 from leaktrace.report.terminal.summary import summary_lines
-from leaktrace.trace.file.reader import Follower
+from leaktrace.trace.file.reader import Follower, follow_thinned
 
 PAUSE_SECONDS = 1.0
 
@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("traces", nargs="+", metavar="TRACE")
     paths = parser.parse_args(argv).traces
-    follower = Follower(paths, bounded=True)
+    follower = follow_thinned(paths)
     with progress("reading"):
         lines = None if follower.has_ended() else _look(follower)
     console = Console(file=sys.stdout, highlight=False)
@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
             return 0
         lines = None
     if lines is None:
-        with progress("reading"):  # the summary is of the whole trace
+        with progress("reading"):
             lines = summary_lines(Run.open(paths), Layout.of(sys.stdout))
     show(lines, sys.stdout)
     return 0
@@ -64,7 +64,7 @@ def _draw(screen: Live, lines: list[Text]) -> None:
 
 
 def _look(follower: Follower) -> list[Text]:
-    run = RunSoFar(follower)
+    run = RunSoFar(follower.read())
     silence = max((_silence(job.path) for job in run.recording.jobs if not job.complete), default=0.0)
     return live_lines(run, Layout.of(sys.stdout), silence)
 

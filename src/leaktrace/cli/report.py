@@ -18,7 +18,7 @@ from leaktrace.report.terminal.summary import summary_lines
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     with progress("reading") as doing:
-        run = Run.open(options.traces)
+        run = Run.open(options.traces, whole=options.whole or options.html is not None)
         doing.step = "looking for leaks"
         diagnosis = run.diagnosis
         if options.html is not None:
@@ -42,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON instead of the summary")
     form.add_argument("--html", metavar="FILE", help="write a page that needs no network")
+    parser.add_argument("--whole", action="store_true", help="judge every snapshot, even of a very long trace")
     parser.add_argument("--fail-on-leak", action="store_true", help=f"exit with {LEAK_STATUS} if the verdict is a leak")
     parser.add_argument(
         "--fail-on-short", action="store_true", help=f"exit with {LEAK_STATUS} if it is too short to tell"

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.trace import events
+from leaktrace.trace.sums import Columns
 
 Stretch = tuple[float, float]  # seconds
-Block = dict[str, np.ndarray]  # some rows of `changes`, by column
 
 BLOCK_ROWS = 1 << 19  # at a time, so that a week needs no temporary as long as its changes
 UNATTRIBUTED, INHERITED = 0, 1  # stacks
@@ -46,6 +46,8 @@ class Job:
     exit: int | None = None
     was_left: bool = False  # the trace has its end, and the job ran on
     lost_records: int = 0
+    forgotten_processes: int = 0  # which a thinned recording leaves out
+    forgotten_snapshots: int = 0
     holes: list[Stretch] = field(default_factory=list)  # between two snapshots, where damage took the others
     # By process: from one snapshot to another, its rows are too low by amounts that are constant and unknown.
     too_low: dict[int, list[Stretch]] = field(default_factory=dict)
@@ -187,7 +189,7 @@ class Recording:
         column = self.changes.snapshot.to_numpy()
         return int(np.searchsorted(column, column.dtype.type(snapshot), side="right"))
 
-    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Columns]:
         """Some rows of `changes`, in at least one block."""
         columns = {name: self.changes[name].to_numpy()[start:stop] for name in self.changes.columns}
         for at in range(0, max(len(columns["snapshot"]), 1), BLOCK_ROWS):

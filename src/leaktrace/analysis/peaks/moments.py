@@ -59,8 +59,8 @@ def find_moments(recording: Recording, totals: Totals, rounds: Rounds) -> list[M
 def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moments:
     """Readings lag the blocks, and an allocator keeps what was freed, so the highest reading may show little."""
     times = recording.snapshots.time.to_numpy()
-    read = totals.resident()
-    read = read if read.any() else totals.host()
+    read, host = totals.resident(), totals.host()
+    read = read if read.any() else host
     # A snapshot may hold what only the next reading shows.
     changed = np.append(np.flatnonzero(np.diff(read)) + 1, len(read) - 1)
     following = read[changed[np.searchsorted(changed[:-1], np.arange(len(read)), "right")]]
@@ -68,7 +68,7 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     for snapshot, after, above in missed_peaks(recording):
         levels[snapshot] = max(levels[snapshot], read[after] + above)
     most = np.maximum(levels, following)
-    live = np.minimum(totals.host() - totals.of("mmap"), most)
+    live = np.minimum(host - totals.of("mmap"), most)
 
     least = _floor(live, _usual_stretch(live, int(levels.argmax()), times, rounds))
     is_near = most >= least + _NEAR_THE_TOP * (levels.max() - least)
@@ -78,7 +78,7 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     needed = np.minimum(read, live + levels.max() - live[top])
     stretch = _usual_stretch(needed, top, times, rounds)
     usual, baseline = _lowest(live + needed / 2, stretch), _floor(needed, stretch)
-    host, last_read = totals.host(), changed[changed <= top].max(initial=0)
+    last_read = changed[changed <= top].max(initial=0)
     unread = levels[top] - read[top] - max(host[top] - host[last_read], 0)
     return Moments(RESIDENT, None, None, levels, top, usual, baseline, max(float(unread), 0.0))
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leaktrace.trace.recording import Block, Recording
+from leaktrace.trace.recording import Recording
+from leaktrace.trace.sums import Columns
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
 SHORTEST_WORK = 1.5  # seconds: enough for a verdict at ten snapshots a second
@@ -111,7 +112,7 @@ def on_the_cpu(recording: Recording, processes: np.ndarray, clock: Clock) -> Clo
     return Clock(clock.times, np.cumsum(spent * (np.diff(clock.busy, prepend=0.0) > 0)))
 
 
-def _calls(recording: Recording, processes: np.ndarray, first: int, stop: int) -> Iterator[tuple[Block, np.ndarray]]:
+def _calls(recording: Recording, processes: np.ndarray, first: int, stop: int) -> Iterator[tuple[Columns, np.ndarray]]:
     """Blocks of changes, and how much each took or gave back: 0 unless the hooks saw it, in a flagged process."""
     accounts = recording.accounts
     hooked = accounts.resource.isin(TRACED_RESOURCES) & ((accounts.resource != "heap") | (accounts.level == "live"))

@@ -42,8 +42,9 @@ def importing_stacks(recording: Recording, rises_at: Callable[[np.ndarray], pd.D
         }
     )
     counted = any(recording.facts_of(kind) for kind in ("pass_start", "epoch", "count"))
-    rises = rises_at(stacks.statement.to_numpy() != _NO_IMPORT)
-    running = _running_the_job(stacks, rises, end) if counted or not _crashed(recording) else []
+    running = []
+    if counted or not _crashed(recording):
+        running = _running_the_job(stacks, rises_at(stacks.statement.to_numpy() != _NO_IMPORT), end)
     return np.asarray(~stacks.statement.isin([_NO_IMPORT, *running]))
 
 

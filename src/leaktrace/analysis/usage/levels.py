@@ -8,8 +8,8 @@ import pandas as pd
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES
+from leaktrace.trace.sums import AMOUNTS, KEYS, joined, part, summed
 
-KEYS = ["process", "account", "label", "stack"]
 ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
 
 
@@ -20,14 +20,14 @@ def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarr
     """
     until = np.broadcast_to(snapshot, len(recording.processes)).astype(np.int32)
     last = int(until.max(initial=-1))
-    wanted = np.ones(len(recording.accounts), bool) if accounts is None else _mask(recording, accounts)
+    wanted = np.ones(len(recording.accounts), bool) if accounts is None else account_flags(recording, accounts)
     until[_gone_by(recording, until)] = -1
-    sums = [recording.changes.iloc[:0][[*KEYS, "bytes", "count"]].astype({"count": np.int64})]
+    sums = []
     for block in recording.blocks(stop=recording.rows_until(last)):
-        chosen = (block["snapshot"] <= until[block["process"]]) & wanted[block["account"]]
-        rows = pd.DataFrame({name: block[name][chosen] for name in sums[0].columns})
-        sums.append(_summed(rows.astype({"count": np.int64})))
-    return _summed(pd.concat(sums))
+        chosen = np.flatnonzero((block["snapshot"] <= until[block["process"]]) & wanted[block["account"]])
+        sums.append(summed({name: block[name][chosen] for name in KEYS + AMOUNTS}))
+    rows = summed(joined(sums))
+    return pd.DataFrame(part(rows, np.lexsort([rows[key] for key in KEYS[::-1]])), copy=False)
 
 
 def snapshot_of(recording: Recording, fact: events.Fact) -> int:
@@ -52,7 +52,7 @@ def level_by_snapshot(
     recording: Recording, accounts: np.ndarray, column: str = "bytes", process: int | None = None
 ) -> np.ndarray:
     """The sum of some accounts at each snapshot, over all processes or in one."""
-    wanted = _mask(recording, accounts)
+    wanted = account_flags(recording, accounts)
     steps = np.zeros(len(recording.snapshots))
     for block in recording.blocks():
         chosen = wanted[block["account"]]
@@ -96,7 +96,7 @@ def total_by_time(
 ) -> pd.Series:
     """The sum of some accounts of `totals`, over all jobs or in one, at each time that it changed."""
     totals = recording.totals
-    chosen = _mask(recording, accounts)[totals.account.to_numpy()]
+    chosen = account_flags(recording, accounts)[totals.account.to_numpy()]
     if job is not None:
         chosen &= totals.job.to_numpy() == job
     times, values = totals.time.to_numpy()[chosen], totals[column].to_numpy()[chosen].astype(np.int64)
@@ -120,12 +120,7 @@ def _gone_by(recording: Recording, until: np.ndarray) -> np.ndarray:
     return gone
 
 
-def _mask(recording: Recording, accounts: np.ndarray) -> np.ndarray:
+def account_flags(recording: Recording, accounts: np.ndarray) -> np.ndarray:
     mask = np.zeros(len(recording.accounts), bool)
     mask[np.asarray(accounts, int)] = True
     return mask
-
-
-def _summed(rows: pd.DataFrame) -> pd.DataFrame:
-    sums = rows.groupby(KEYS, as_index=False).sum()
-    return sums[(sums["bytes"] != 0) | (sums["count"] != 0)].reset_index(drop=True)

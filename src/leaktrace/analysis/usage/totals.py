@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.analysis.usage.levels import host_accounts
-from leaktrace.trace.recording import BLOCK_ROWS, Recording
+from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
 
 ROLES = ("main", "worker", "launcher", "other")
@@ -26,11 +26,10 @@ class Totals:
         self.counted = recording.accounts.resource.isin(COUNTED_RESOURCES).to_numpy()
         width = len(recording.accounts) * 2 * len(ROLES)
         steps = np.zeros((len(recording.snapshots), width))
-        for start in range(0, len(recording.changes), BLOCK_ROWS):
-            block = recording.changes.iloc[start : start + BLOCK_ROWS]
-            snapshot, account = block.snapshot.to_numpy(np.int64), block.account.to_numpy(np.int64)
-            amount = np.where(self.counted[account], block["count"].to_numpy(), block["bytes"].to_numpy())
-            cells = (snapshot - snapshot[0]) * width + account * 2 * len(ROLES) + groups[block.process.to_numpy()]
+        for block in recording.blocks() if len(recording.changes) else ():
+            snapshot, account = block["snapshot"].astype(np.int64), block["account"].astype(np.int64)
+            amount = np.where(self.counted[account], block["count"], block["bytes"])
+            cells = (snapshot - snapshot[0]) * width + account * 2 * len(ROLES) + groups[block["process"]]
             touched = steps[snapshot[0] : snapshot[-1] + 1]
             touched += np.bincount(cells, amount, touched.size).reshape(touched.shape)
         levels = np.cumsum(steps, axis=0, out=steps)

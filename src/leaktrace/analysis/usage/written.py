@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from leaktrace.analysis.usage.levels import host_accounts, level_by_snapshot, live_at
+from leaktrace.analysis.usage.levels import account_flags, host_accounts, level_by_snapshot, live_at
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
+from leaktrace.trace.sums import Columns, part
 
 _LARGE_BLOCK = 1 << 20  # a smaller one shares its pages, or is soon written
 _MOST_MISSED = 8  # peaks, the highest above their readings
@@ -19,16 +20,15 @@ def written_rows(recording: Recording, snapshot: int, processes: np.ndarray | No
     """The host's rows of the flagged processes, or of all, with `bytes` resident and the rest `untouched`."""
     until = np.where(True if processes is None else processes, snapshot, -1)
     rows = live_at(recording, until, host_accounts(recording))
-    rows = rows.assign(resource=recording.accounts.resource.to_numpy()[rows.account], untouched=0.0)
+    rows["resource"] = recording.accounts.resource.to_numpy()[rows.account]
     time = float(recording.snapshots.time.iat[snapshot]) if snapshot >= 0 else 0.0
     measured = {fact["process"]: fact for fact in recording.facts_of("untouched") if fact["time"] <= time}
     large = rows[rows.resource.isin(("heap", "mmap")) & (rows["bytes"] >= _LARGE_BLOCK)]
     readings = _Readings(recording, snapshot, large.process.unique())
+    columns, untouched = {name: rows[name].to_numpy() for name in rows.columns}, np.zeros(len(rows), np.int64)
     for process in readings.processes:
-        own = rows[rows.process == process]
-        untouched = _as_measured(own, measured[process]) if process in measured else own.untouched
-        rows.loc[own.index, "untouched"] = readings.inferred(process, own, untouched, process in measured)
-    untouched = rows.untouched.to_numpy().astype(np.int64)
+        own = np.flatnonzero(columns["process"] == process)
+        untouched[own] = readings.untouched(process, part(columns, own), measured.get(process))
     return rows.assign(untouched=untouched, bytes=rows["bytes"] - untouched)
 
 
@@ -52,12 +52,12 @@ def missed_peaks(recording: Recording) -> list[tuple[int, int, int]]:
     return found
 
 
-def _as_measured(rows: pd.DataFrame, fact: events.Untouched) -> pd.Series:
+def _as_measured(rows: Columns, fact: events.Untouched | None) -> np.ndarray:
     """A stack may have a row for each label."""
-    untouched = pd.Series(0.0, rows.index)
-    for block in fact["blocks"]:
-        own = rows["bytes"][(rows["stack"] == block["stack"]) & (rows.resource == block["resource"])]
-        untouched[own.index] = own * min(block["bytes"] / max(own.sum(), 1), 1)
+    untouched = np.zeros(len(rows["bytes"]))
+    for block in fact["blocks"] if fact else ():
+        own = (rows["stack"] == block["stack"]) & (rows["resource"] == block["resource"])
+        untouched[own] = rows["bytes"][own] * min(block["bytes"] / max(rows["bytes"][own].sum(), 1), 1)
     return untouched
 
 
@@ -68,7 +68,7 @@ class _Readings:
         self.processes: list[int] = processes.tolist()
         changes, times = recording.changes, recording.snapshots.time.to_numpy()
         last = int(np.searchsorted(times, times[snapshot] + _LONGEST_PAUSE)) if self.processes else -1
-        is_reading = (recording.accounts.resource == "anonymous-rss").to_numpy()
+        is_reading = account_flags(recording, recording.accounts_of("anonymous-rss"))
         chosen = np.flatnonzero(is_reading[changes.account.to_numpy()[: recording.rows_until(last)]])
         rows = changes.iloc[chosen[np.isin(changes.process.to_numpy()[chosen], processes)]]
         self._resident: dict[int, float] = {}
@@ -80,16 +80,17 @@ class _Readings:
             if 0 <= fact["time"] - times[snapshot] <= _LONGEST_PAUSE and fact["process"] in self._resident:
                 self._resident[fact["process"]] += fact["above"]
 
-    def inferred(self, process: int, rows: pd.DataFrame, untouched: pd.Series, is_measured: bool) -> pd.Series:
-        """What is asked for beyond resident memory is untouched: in mappings first, and then in large blocks."""
+    def untouched(self, process: int, rows: Columns, measured: events.Untouched | None) -> np.ndarray:
+        """What was measured, and then what is asked for beyond resident memory: in mappings, then in large blocks."""
+        untouched = _as_measured(rows, measured)
         if process not in self._resident:
             return untouched
-        written, in_heap, is_mapped = rows["bytes"] - untouched, rows.resource == "heap", rows.resource == "mmap"
+        written, in_heap, is_mapped = rows["bytes"] - untouched, rows["resource"] == "heap", rows["resource"] == "mmap"
         beyond = written[in_heap | is_mapped].sum() - self._resident[process]
-        in_mappings = written * (is_mapped & (not is_measured))
+        in_mappings = written * (is_mapped & (measured is None))
         in_blocks = written * (in_heap & (rows["bytes"] >= _LARGE_BLOCK * rows["count"]))
-        for part, slack in ((in_mappings, 0.0), (in_blocks, _SLACK * written[in_heap].sum())):
-            if beyond > slack and part.sum() > 0:
-                untouched = untouched + part * min(beyond / part.sum(), 1)
-                beyond -= part.sum()
+        for share, slack in ((in_mappings, 0.0), (in_blocks, _SLACK * written[in_heap].sum())):
+            if beyond > slack and share.sum() > 0:
+                untouched = untouched + share * min(beyond / share.sum(), 1)
+                beyond -= share.sum()
         return untouched

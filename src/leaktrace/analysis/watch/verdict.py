@@ -23,17 +23,6 @@ _CLIMBS = {"fd": "fd", "pids": "thread", "nproc": "thread"}
 
 
 class RunSoFar(Run):
-    """Of a follower that may be bounded."""
-
-    def __init__(self, follower: Follower) -> None:
-        super().__init__(follower.read())
-        self._forgotten = follower.forgotten_processes
-
-    @cached_property
-    def diagnosis(self) -> Diagnosis:
-        diagnosis = diagnose(self.recording, self.schedule)
-        return replace(diagnosis, processes=diagnosis.processes + self._forgotten)
-
     def alarms(self, approaching: Iterable[str]) -> list[Finding]:
         """The findings that will reach a limit within the hour.
 
@@ -49,8 +38,12 @@ class RunSoFar(Run):
             found += [one for one in self._of_last_climb(level) if one.forecast and one.forecast.limit in unexplained]
         return found
 
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals(self.recording)
+
     def _of_last_climb(self, level: str) -> Iterator[Finding]:
-        totals = Totals(self.recording)
+        totals = self._totals
         rounds = cut_last_stretch(self.recording, self.schedule, totals, level)
         if rounds is None:
             return

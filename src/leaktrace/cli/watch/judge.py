@@ -12,7 +12,7 @@ from leaktrace.cli.main import keep_libraries_small
 from leaktrace.errors import LeaktraceError
 
 if TYPE_CHECKING:
-    from leaktrace.trace.file.reader import Follower
+    from leaktrace.trace.file.reader import Follower, follow_thinned
 
 FIRST_TO_BE_KILLED = "1000"
 
@@ -22,9 +22,9 @@ def main(order: dict[str, Any]) -> None:
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write(FIRST_TO_BE_KILLED)
     keep_libraries_small()
-    from leaktrace.trace.file.reader import Follower
+    from leaktrace.trace.file.reader import Follower, follow_thinned
 
-    follower = Follower(f"/proc/self/fd/{order['trace']}", bounded=True)
+    follower = follow_thinned(f"/proc/self/fd/{order['trace']}")
     for line in sys.stdin:
         print(json.dumps({**_answer(follower, json.loads(line)), "cpu": time.process_time()}), flush=True)
 
@@ -34,7 +34,7 @@ def _answer(follower: Follower, approaching: list[str]) -> dict[str, Any]:
     from leaktrace.report.running import running_record
 
     try:
-        run = RunSoFar(follower)
+        run = RunSoFar(follower.read())
         return running_record(run, run.alarms(approaching))
     except Exception as error:  # the next may succeed, with more of the trace
         return {"problem": str(error) if isinstance(error, LeaktraceError) else f"{type(error).__name__}: {error}"}

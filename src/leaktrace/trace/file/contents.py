@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable, cast
 
@@ -11,7 +12,7 @@ from leaktrace.trace.file import container
 from leaktrace.trace.file.chunks import ChunkScanner
 from leaktrace.trace.file.detail import splice
 from leaktrace.trace.file.holes import Hole
-from leaktrace.trace.file.parsing import PROCESS_KEYS, STACK_KEYS, RawFact, is_well_formed, parse_facts
+from leaktrace.trace.file.parsing import PROCESS_KEYS, STACK_KEYS, RawFact, freeze_process, is_well_formed, parse_facts
 from leaktrace.trace.file.sections import parse_chunk
 from leaktrace.trace.file.tables import Table
 
@@ -22,6 +23,16 @@ _NUMBERED_KEYS = PROCESS_KEYS | STACK_KEYS
 _CHUNKS_PER_REPORT = 2000
 _TOTALS_COLUMNS = len(container.TABLES["totals"])
 _totals_header = partial(container.SECTION.pack, container.TABLE_NUMBERS["totals"], container.ROWS, _TOTALS_COLUMNS)
+
+
+@dataclass
+class Thinned:
+    """What thinning has done to a file so far."""
+
+    processes: int = 0  # that are forgotten
+    snapshots: int = 0
+    stretch: float = 0.0  # seconds, of which each keeps its lowest snapshots
+    size: int = 0  # that was left
 
 
 class Contents:
@@ -39,7 +50,7 @@ class Contents:
         self.holes: list[Hole] = []
         self.damaged = 0  # stretches of the file that could not be read
         self.malformed = 0  # facts
-        self.forgotten_processes = 0  # by thinning
+        self.thinned = Thinned()
         self._chunks_with_changes = 0
         self._labels: set[int] = set()
         self._shared: dict[Any, Any] = {}
@@ -98,7 +109,8 @@ class Contents:
             self.malformed += 1
             return
         kind = fact["kind"]
-        self.last_fact = max(self.last_fact, fact["time"])
+        if fact["time"] > self.last_fact:
+            self.last_fact = fact["time"]
         for key in _NUMBERED_KEYS.intersection(fact):
             if fact[key] is not None:
                 (self.mentioned_processes if key in PROCESS_KEYS else self.mentioned_stacks).add(fact[key])
@@ -118,25 +130,18 @@ class Contents:
             self.facts[kind].append(self._compact(fact))
 
     def _fold_process(self, fact: RawFact) -> None:
-        if "command" in fact:
-            fact["command"] = self._share(tuple(fact["command"] or ()))
-        if "environment" in fact:
-            variables = (fact["environment"] or {}).items()
-            fact["environment"] = self._share(tuple(sorted((name, str(value)) for name, value in variables)))
+        freeze_process(fact)
         known = self.processes.setdefault(fact["process"], {"start": fact["time"]})
         if "pid" in fact:
             known["start"] = min(known["start"], fact["time"])
         elif "pid" not in known and self.holes:  # its start was lost
             known["start"] = min(known["start"], self.holes[-1].time)
-        known.update(cast(events.Process, {key: fact[key] for key in _FOLDED_KEYS if key in fact}))
+        known.update(cast(events.Process, {key: value for key, value in fact.items() if key in _FOLDED_KEYS}))
 
     def _compact(self, fact: RawFact) -> RawFact:
         """The parser makes new strings of the same keys in every chunk."""
         share = self._shared.setdefault
         return {share(key, key): share(value, value) if type(value) is str else value for key, value in fact.items()}
-
-    def _share(self, value: Any) -> Any:
-        return self._shared.setdefault(value, value)
 
 
 def _holds_only_totals(plain: bytes) -> bool:

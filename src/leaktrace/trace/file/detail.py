@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
-from leaktrace.trace.file.tables import Columns, Table
-
-_KEYS = ["process", "account", "label", "stack"]
+from leaktrace.trace.file.tables import Table
+from leaktrace.trace.sums import joined, negated, part, summed
 
 
 def splice(tables: dict[str, Table], after: int | None) -> None:
@@ -21,7 +19,8 @@ def splice(tables: dict[str, Table], after: int | None) -> None:
     first, last = int(numbers.min()), int(numbers.max())
     detail = tables["detail_changes"].columns()
     start, stop = _span(tables["changes"], first, last)
-    if _same_sums(detail, tables["changes"], start, stop):
+    difference = summed(joined([detail, negated(part(tables["changes"].columns(), slice(start, stop)))]))
+    if not len(difference["bytes"]):
         tables["changes"].replace(start, stop, detail)
         tables["snapshots"].replace(*_span(tables["snapshots"], first, last), tables["detail_snapshots"].columns())
 
@@ -32,11 +31,3 @@ def _span(table: Table, first: int, last: int) -> tuple[int, int]:
     bounds = np.array([first - 1, last]).astype(numbers.dtype)
     start, stop = np.searchsorted(numbers, bounds, side="right")
     return int(start), int(max(start, stop))
-
-
-def _same_sums(detail: Columns, table: Table, start: int, stop: int) -> bool:
-    coarse = table.columns()
-    rows = {key: np.concatenate([detail[key], coarse[key][start:stop]]) for key in _KEYS}
-    for key in ("bytes", "count"):
-        rows[key] = np.concatenate([detail[key], -coarse[key][start:stop].astype(np.int64)])
-    return not pd.DataFrame(rows).groupby(_KEYS, sort=False).sum().to_numpy().any()

@@ -14,11 +14,8 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.trace import events
-from leaktrace.trace.file.tables import Columns
 from leaktrace.trace.recording import Stretch
-
-_KEYS = ["process", "account", "label", "stack"]
-_AMOUNTS = ["bytes", "count"]
+from leaktrace.trace.sums import AMOUNTS, KEYS, Columns, joined, negated, summed
 
 
 @dataclass
@@ -81,18 +78,18 @@ def _outlives(process: events.Process, start: float, end: float) -> bool:
 
 
 def _least_base(rows: pd.DataFrame) -> pd.DataFrame:
-    sums = rows.astype({"count": np.int64}).groupby([*_KEYS, "snapshot"])[_AMOUNTS].sum()
-    lowest = sums.groupby(_KEYS).cumsum().groupby(_KEYS).min()
+    sums = rows.astype({"count": np.int64}).groupby([*KEYS, "snapshot"])[AMOUNTS].sum()
+    lowest = sums.groupby(KEYS).cumsum().groupby(KEYS).min()
     return (-lowest).clip(lower=0).reset_index()
 
 
 def _summed(rows: pd.DataFrame, minus: pd.DataFrame | None = None) -> pd.DataFrame:
-    rows = rows[_KEYS + _AMOUNTS].astype({"count": np.int64})
-    if minus is not None:
-        taken = minus[_KEYS + _AMOUNTS].astype({"count": np.int64})
-        rows = pd.concat([rows, taken.assign(bytes=-taken["bytes"], count=-taken["count"])])
-    sums = rows.groupby(_KEYS, as_index=False).sum()
-    return sums[(sums["bytes"] != 0) | (sums["count"] != 0)]
+    parts = [_columns(rows)] if minus is None else [_columns(rows), negated(_columns(minus))]
+    return pd.DataFrame(summed(joined(parts)))
+
+
+def _columns(rows: pd.DataFrame) -> Columns:
+    return {name: rows[name].to_numpy() for name in KEYS + AMOUNTS}
 
 
 def _narrowed(rows: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:

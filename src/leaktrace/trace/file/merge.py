@@ -24,7 +24,7 @@ from leaktrace.trace.file.parsing import (
     with_nested_stacks,
 )
 from leaktrace.trace.file.stacks import Forest, text_column
-from leaktrace.trace.file.tables import Columns
+from leaktrace.trace.sums import Columns, in_order, part
 from leaktrace.trace.numbering import Numbering, in_or_below_cycle, translate
 from leaktrace.trace.ranks import rank_in
 from leaktrace.trace.recording import Job, Recording, Stretch
@@ -105,6 +105,7 @@ class _Part:
         job.start, job.end = self.start, self.start + float(max([file.last_fact, *last_times]))
         if file.is_damaged and not file.job:
             job.sample_bytes = _USUAL_SAMPLE_BYTES  # or the luck of sampling would count as growth
+        job.forgotten_processes, job.forgotten_snapshots = file.thinned.processes, file.thinned.snapshots
         job.holes = self._on_our_clock(self._holes)
         job.too_low = {self.processes.one(old) or 0: self._on_our_clock(own) for old, own in self._too_low.items()}
         job.process = self.processes.one(0) if 0 in file.processes else None
@@ -186,13 +187,12 @@ class _Part:
 
     def _with_new_snapshots(self, rows: Columns) -> Columns:
         """A change belongs to the first snapshot that is not before it. Those after the last are not due yet."""
-        rows = _in_order(rows, "snapshot")
+        rows = in_order(rows, "snapshot")
         numbers = rows["snapshot"]
         limits = np.iinfo(numbers.dtype)
         ends = np.searchsorted(numbers, self.old_snapshots.clip(limits.min, limits.max).astype(numbers.dtype), "right")
         due = ends[-1] if len(ends) else 0
-        rows = {name: column[:due] for name, column in rows.items()}
-        return {**rows, "snapshot": np.repeat(self.new_snapshots, np.diff(ends, prepend=0))}
+        return {**part(rows, slice(due)), "snapshot": np.repeat(self.new_snapshots, np.diff(ends, prepend=0))}
 
     def _columns(self, name: str) -> list[np.ndarray]:
         tables = (self.tables[table] for table in ("snapshots", "changes", "churn", "totals"))
@@ -242,20 +242,11 @@ def _number_snapshots(parts: list[_Part]) -> pd.DataFrame:
     )
 
 
-def _in_order(rows: Columns, key: str) -> Columns:
-    if np.all(rows[key][1:] >= rows[key][:-1]):
-        return rows
-    order = np.argsort(rows[key], kind="stable")
-    for name in rows:  # one at a time, to hold one spare column and not a spare table
-        rows[name] = rows[name][order]
-    return rows
-
-
 def _joined(tables: list[Columns], key: str) -> pd.DataFrame:
     rows = tables[0]
     if len(tables) > 1:
         rows = {name: np.concatenate([table.pop(name) for table in tables]) for name in list(rows)}
-    return pd.DataFrame(_in_order(rows, key), copy=False)
+    return pd.DataFrame(in_order(rows, key), copy=False)
 
 
 def _joined_facts(parts: list[_Part]) -> dict[str, list[RawFact]]:

@@ -16,7 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _integer(value: Any) -> bool:
-    return type(value) is int and abs(value) < 1 << 62
+    return type(value) is int and -(1 << 62) < value < 1 << 62
 
 
 def _count(value: Any) -> bool:
@@ -33,7 +33,7 @@ def _number(value: Any) -> bool:
 
 
 def _seconds(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < _LONGEST_RUN
+    return (type(value) is float or type(value) is int) and -_LONGEST_RUN < value < _LONGEST_RUN
 
 
 def _flag(value: Any) -> bool:
@@ -48,8 +48,12 @@ def _mapping(value: Any) -> bool:
     return type(value) is dict
 
 
-def _maybe(check: _Check) -> _Check:
-    return lambda value: value is None or check(value)
+class _Maybe:
+    def __init__(self, check: _Check) -> None:
+        self.check = check
+
+    def __call__(self, value: Any) -> bool:
+        return value is None or self.check(value)
 
 
 def _list_of(check: _Check) -> _Check:
@@ -67,17 +71,17 @@ def _object(**checks: _Check) -> _Check:
     return lambda value: type(value) is dict and all(check(value.get(key)) for key, check in checks.items())
 
 
-_INTEGER, _TEXT = _maybe(_integer), _maybe(_text)
+_INTEGER, _TEXT = _Maybe(_integer), _Maybe(_text)
 _ERROR = _object(type=_TEXT, errno=_INTEGER, message=_TEXT, file=_TEXT, line=_INTEGER, function=_TEXT)
-_COMMAND = {"command": _maybe(_list_of(_text)), "environment": _maybe(_mapping)}
+_COMMAND = {"command": _Maybe(_list_of(_text)), "environment": _Maybe(_mapping)}
 _PASS: dict[str, _Check] = {"process": _integer, "pass": _integer, "label": _integer}
 _PHASE: dict[str, _Check] = {"process": _integer, "phase": _text}
-_LATE: dict[str, _Check] = {"idle": _maybe(_seconds)}
+_LATE: dict[str, _Check] = {"idle": _Maybe(_seconds)}
 _STAGE: dict[str, _Check] = {"process": _integer, "stage": _text, "label": _integer, "number": _count, **_LATE}
 _HELD = _list_of(_object(branch=_count, stack=_integer, resource=_text, bytes=_size, count=_count))
 _BRANCH = _object(
     **dict.fromkeys(("name", "type", "module", "own_name", "file"), _TEXT),
-    **dict.fromkeys(("length", "capacity"), _maybe(_size)),
+    **dict.fromkeys(("length", "capacity"), _Maybe(_size)),
     **{"parent": _count, "objects": _size, "edge": _text},
 )
 
@@ -91,14 +95,14 @@ _SHAPES: dict[str, dict[str, _Check]] = {
         **_COMMAND,
         **dict.fromkeys(("host", "cwd", "version"), _TEXT),
         **dict.fromkeys(("sample_bytes", "page_size"), _INTEGER),
-        **dict.fromkeys(("started", "age"), _maybe(_seconds)),
+        **dict.fromkeys(("started", "age"), _Maybe(_seconds)),
     },
     "account": {"account": _integer, "resource": _text, "device": _TEXT, "level": _text},
     "frames": {"frames": _list_of(_row(_integer, _text, _TEXT, _INTEGER, _TEXT, _TEXT, _TEXT))},
-    "process": {**_COMMAND, "process": _integer, "pid": _INTEGER, "end": _maybe(_seconds), "exit": _INTEGER},
-    "limit": {"limit": _text, "value": _maybe(_size), "used": _maybe(_size)},
+    "process": {**_COMMAND, "process": _integer, "pid": _INTEGER, "end": _Maybe(_seconds), "exit": _INTEGER},
+    "limit": {"limit": _text, "value": _Maybe(_size), "used": _Maybe(_size)},
     "oom_kill": {"source": _TEXT, "kills": _INTEGER},
-    "failure": {"call": _TEXT, "resource": _TEXT, "errno": _INTEGER, "requested": _maybe(_size), "device": _TEXT},
+    "failure": {"call": _TEXT, "resource": _TEXT, "errno": _INTEGER, "requested": _Maybe(_size), "device": _TEXT},
     "descriptor": {"number": _INTEGER, "type": _TEXT, "target": _TEXT},
     "segment": {"name": _TEXT},
     "left_behind": {"segments": _list_of(_row(_text, _integer, _INTEGER, _INTEGER))},
@@ -108,9 +112,9 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "stop": {"signal": _integer, "happened": _seconds},
     "role": {"process": _integer, "role": _text, "rank": _INTEGER},
     "heap_stats": {"process": _integer, "cpu_ms": _INTEGER},
-    "script_end": {"process": _integer, "error": _maybe(_ERROR)},
+    "script_end": {"process": _integer, "error": _Maybe(_ERROR)},
     "label": {"label": _integer, "phase": _TEXT, "stage": _TEXT},
-    "pass_start": {**_PASS, **_LATE, "number": _maybe(_count)},
+    "pass_start": {**_PASS, **_LATE, "number": _Maybe(_count)},
     "pass_trains": _PASS,
     "pass_end": {**_PASS, **_LATE, "batches": _INTEGER},
     "epoch": {"process": _integer, "number": _count, "source": _TEXT, **_LATE},
@@ -127,9 +131,9 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "holder": {
         **{"process": _integer, "path": _text, "type": _text, "counts": _text, "items": _integer},
         **{"emptied": _flag, "seconds": _seconds, "gained": _number, "examined": _number},
-        "blocks": _maybe(_list_of(_object(stack=_integer, resource=_text, bytes=_number))),
-        "segments": _maybe(_list_of(_object(stack=_integer, bytes=_number, count=_number))),
-        "opened": _maybe(_list_of(_object(stack=_integer, count=_number))),
+        "blocks": _Maybe(_list_of(_object(stack=_integer, resource=_text, bytes=_number))),
+        "segments": _Maybe(_list_of(_object(stack=_integer, bytes=_number, count=_number))),
+        "opened": _Maybe(_list_of(_object(stack=_integer, count=_number))),
     },
     "search": {
         **{"process": _integer, "reach": _text, "graphs": _text, "branches": _list_of(_BRANCH)},
@@ -140,7 +144,7 @@ _SHAPES: dict[str, dict[str, _Check]] = {
     "framework": {"name": _text, "version": _text, "settings": _mapping},
     "missed_peak": {"process": _integer, "above": _size},
     "out_of_memory": {
-        **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _maybe(_size)),
+        **dict.fromkeys(("live", "reserved", "largest_free", "capacity", "free", "cached"), _Maybe(_size)),
         **{"process": _integer, "number": _integer, "requested": _size, "resource": _text, "call": _text},
     },
     "memory_recovered": dict.fromkeys(("process", "first", "last"), _integer),
@@ -161,21 +165,38 @@ def parse_facts(content: bytes) -> list[Any] | None:
 def is_well_formed(fact: RawFact) -> bool:
     if type(fact) is not dict or type(fact.get("kind")) is not str:
         return False
-    shape, required = _checks(fact["kind"])
-    for key, value in fact.items():
-        if value is None:
-            if key in required:
-                return False
-        elif key in shape and not shape[key](value):
+    checks = _checks(fact["kind"], tuple(fact))
+    if checks is None:
+        return False
+    for key, check, may_be_null in checks:
+        value = fact[key]
+        if not (may_be_null if value is None else check(value)):
             return False
-    return fact.keys() >= required
+    return True
 
 
-@functools.lru_cache(maxsize=256)
-def _checks(kind: str) -> tuple[dict[str, _Check], set[str]]:
-    """The check of each key, and the keys that must have a value."""
+@functools.lru_cache(maxsize=1024)
+def _checks(kind: str, keys: tuple[str, ...]) -> list[tuple[str, _Check, bool]] | None:
+    """Each known one of `keys`, the check of its value, and whether that may be null. None if a key is missing."""
     shape = {"time": _seconds, **dict.fromkeys(_REFERENCES, _INTEGER), **_SHAPES.get(kind, {})}
-    return shape, {key for key, check in shape.items() if not check(None)}
+    if any(key not in keys and not check(None) for key, check in shape.items()):
+        return None
+    known = ((key, check) for key, check in shape.items() if key in keys)
+    return [(key, check.check, True) if isinstance(check, _Maybe) else (key, check, False) for key, check in known]
+
+
+def freeze_process(fact: RawFact) -> None:
+    """Turns a `process` fact's command and variables into tuples, which all processes that are alike then share."""
+    if "command" in fact:
+        fact["command"] = _shared(tuple(fact["command"] or ()))
+    if "environment" in fact:
+        variables = fact["environment"] or {}
+        fact["environment"] = _shared(tuple(sorted(zip(variables, map(str, variables.values())))))
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    return value
 
 
 def nested_stacks(value: Any) -> Iterator[int]:

@@ -8,7 +8,7 @@ from typing import cast
 
 from leaktrace.trace import events
 from leaktrace.trace.file.chunks import ChunkScanner
-from leaktrace.trace.file.parsing import RawFact, is_well_formed
+from leaktrace.trace.file.parsing import RawFact, freeze_process, is_well_formed
 from leaktrace.trace.file.sections import Section, parse_chunk
 from leaktrace.trace.resources import limit_of, resource_of
 from leaktrace.trace.roles import ROLE_FACTS, assign_roles
@@ -84,11 +84,7 @@ class Present:
         if fact.get("end") is not None:
             self.processes.pop(number, None)
         elif process := self.processes.get(number):
-            if "command" in fact:
-                fact["command"] = tuple(fact["command"] or ())
-            if "environment" in fact:
-                variables = (fact["environment"] or {}).items()
-                fact["environment"] = tuple(sorted((name, str(value)) for name, value in variables))
+            freeze_process(fact)
             process.facts.update(cast(events.Process, fact))
 
     def _take_rows(self, section: Section) -> None:

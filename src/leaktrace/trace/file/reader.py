@@ -13,7 +13,7 @@ from leaktrace.errors import LeaktraceError
 from leaktrace.trace.file.contents import Contents
 from leaktrace.trace.file.mending import mend
 from leaktrace.trace.file.merge import assemble
-from leaktrace.trace.file.thinning import Thinner
+from leaktrace.trace.file.thinning import FINAL, RUNNING, Bound, keep_small
 from leaktrace.trace.pools import charge_pools
 from leaktrace.trace.recording import Recording
 
@@ -21,30 +21,41 @@ Path = Union[str, "os.PathLike[str]"]
 Paths = Union[Path, Iterable[Path]]
 Progress = Callable[[int, int], None]  # bytes read, and bytes in all
 
+LONG_TRACE = 32_000_000  # bytes. To judge a larger one whole takes over 3 s and 400 MiB.
+
 
 def read(paths: Paths, progress: Progress | None = None) -> Recording:
     """Reads a trace, or merges several. A file that is cut or still grows is read as far as it is whole."""
     return Follower(paths).read(progress)
 
 
+def read_for_verdict(paths: Paths) -> Recording:
+    """As `read`, but thins out a long trace. That of a test suite stays whole, since each test is judged alone."""
+    return Follower(paths, lambda file: FINAL if _is_long(file) else None).read()
+
+
+def follow_thinned(paths: Paths) -> Follower:
+    """Its recording of a week is no larger than one of an hour."""
+    return Follower(paths, lambda file: RUNNING)
+
+
+def _is_long(file: Contents) -> bool:
+    return file.scanner.size > LONG_TRACE and "suite_start" not in file.facts
+
+
 class Follower:
     """Reads growing traces again and again, decoding only what is new.
 
-    Let go of the last recording before asking for the next, or its tables have to be copied. If it is `bounded`, the
-    past is thinned out, so that a recording of a week is no larger than one of an hour.
+    Let go of the last recording before asking for the next, or its tables have to be copied. `bound_of` says to what
+    size a file's past is thinned out.
     """
 
-    def __init__(self, paths: Paths, bounded: bool = False) -> None:
+    def __init__(self, paths: Paths, bound_of: Callable[[Contents], Bound | None] = lambda file: None) -> None:
         several = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
         if not several:
             raise LeaktraceError("no trace was given")
         self._files = [Contents(os.fsdecode(path)) for path in several]
-        self._thinner = Thinner() if bounded else None
-
-    @property
-    def forgotten_processes(self) -> int:
-        """How many that have ended the recording leaves out."""
-        return sum(file.forgotten_processes for file in self._distinct())
+        self._bound_of = bound_of
 
     def has_ended(self) -> bool:
         """Reads on, at far less cost than `read`, and says whether every job has ended."""
@@ -59,8 +70,7 @@ class Follower:
 
     def _read_on(self, progress: Progress | None) -> None:
         def pause(file: Contents) -> None:
-            if self._thinner:
-                self._thinner.keep_small(file, catching_up=True)
+            keep_small(file, self._bound_of(file), catching_up=True)
             if progress is not None:
                 scanners = [file.scanner for file in self._files]
                 progress(sum(scanner.offset for scanner in scanners), sum(scanner.size for scanner in scanners))
@@ -68,8 +78,7 @@ class Follower:
         self._files = [Contents(file.scanner.path) if file.scanner.was_replaced() else file for file in self._files]
         for file in self._files:
             file.read_on(partial(pause, file))
-            if self._thinner:
-                self._thinner.keep_small(file)
+            keep_small(file, self._bound_of(file))
 
     def _distinct(self) -> list[Contents]:
         """A trace that is named twice, or beside its copy, must not count twice."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leaktrace.trace.file.tables import Columns
+from leaktrace.trace.sums import Columns
 from leaktrace.trace.frame_kinds import USER, native_kind, python_kind
 from leaktrace.trace.numbering import Numbering, in_or_below_cycle, translate
 from leaktrace.trace.recording import INHERITED, NO_FRAME

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from leaktrace.trace.file import container
-
-Columns = dict[str, np.ndarray]
+from leaktrace.trace.sums import Columns
 
 _TYPES = {"time": np.float64, "bytes": np.int64, "account": np.int16, "reason": np.int8, "label": np.uint32}
 _BY_WIDTH = {width: np.dtype(f"<i{width}") for width in (1, 2, 4, 8)}
-_LARGEST_PENDING = 1 << 20
+_MOST_WAITING_BYTES = 1 << 19
 
 
 class _Column:
@@ -28,8 +27,8 @@ class _Column:
         if self._type.kind == "f":
             narrow = values / 1e6
         else:
-            narrow = values.astype(self._type)
-            if values.itemsize >= narrow.itemsize and values.dtype != narrow.dtype and (narrow != values).any():
+            narrow = values.astype(self._type, copy=False)
+            if values.dtype != narrow.dtype and values.itemsize >= narrow.itemsize and (narrow != values).any():
                 self._bytes = bytearray(self.values().astype(np.int64).data)
                 self._type = np.dtype(np.int64)
                 narrow = values.astype(np.int64)
@@ -37,14 +36,10 @@ class _Column:
 
     def replace_end(self, start: int, values: np.ndarray) -> None:
         start *= self._type.itemsize
-        content = values.astype(self._type, copy=False).tobytes()
-        if start < len(self._bytes):
-            self._resize(start, b"")
-        self._resize(start, content)
-
-    def _resize(self, start: int, content: bytes) -> None:
+        content = np.ascontiguousarray(values, self._type).data.cast("B") if len(values) else b""
         try:
-            self._bytes[start:] = content
+            del self._bytes[start:]
+            self._bytes += content
         except BufferError:  # an earlier recording still looks at these bytes
             self._bytes = self._bytes[:start]
             self._bytes += content
@@ -53,16 +48,20 @@ class _Column:
 class Table:
     def __init__(self, name: str) -> None:
         self._columns = {column: _Column(column) for column in container.TABLES[name]}
-        self._pending = bytearray()  # small tables are decoded many at a time
+        # Sections wait, to be decoded and appended many at a time.
+        self._rows = bytearray()
+        self._decoded: list[list[np.ndarray]] = []
+        self._waiting_bytes = 0
 
     def add(self, layout: int, count: int, content: bytes) -> None:
         if layout == container.ROWS and count == len(self._columns):
-            self._pending += content
-            if len(self._pending) > _LARGEST_PENDING:
-                self._settle()
+            self._rows += content
         else:
+            self._decode_rows()
+            self._decoded.append(_decode(layout, count, content))
+        self._waiting_bytes += len(content)
+        if self._waiting_bytes > _MOST_WAITING_BYTES:
             self._settle()
-            self._append(_decode(layout, count, content))
 
     def columns(self) -> Columns:
         self._settle()
@@ -82,14 +81,19 @@ class Table:
                 column.replace_end(start, values[:0])
                 column.append(values)
 
-    def _settle(self) -> None:
-        if self._pending:
-            pending, self._pending = self._pending, bytearray()
-            self._append(_decode(container.ROWS, len(self._columns), pending))
+    def set(self, rows: Columns) -> None:
+        self.replace(0, len(self), rows)
 
-    def _append(self, columns: list[np.ndarray]) -> None:
-        for column, values in zip(self._columns.values(), columns):
-            column.append(values)
+    def _decode_rows(self) -> None:
+        if self._rows:
+            self._decoded.append(_decode(container.ROWS, len(self._columns), self._rows))
+            self._rows = bytearray()
+
+    def _settle(self) -> None:
+        self._decode_rows()
+        for column, pieces in zip(self._columns.values(), zip(*self._decoded)):
+            column.append(np.concatenate(pieces))
+        self._decoded, self._waiting_bytes = [], 0
 
 
 def _decode(layout: int, count: int, content: bytes | bytearray) -> list[np.ndarray]:

@@ -6,9 +6,10 @@ what was in force at the moments that are kept. The agent leaves out passes and 
 
 from __future__ import annotations
 
+import signal
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from leaktrace.trace.file.contents import Contents
 from leaktrace.trace.file.parsing import PROCESS_KEYS, RawFact
@@ -16,6 +17,8 @@ from leaktrace.trace.file.parsing import PROCESS_KEYS, RawFact
 # Facts of one kind that differ in one of these keys say different things.
 _SUBJECTS = ("process", "of", "limit", "source", "purpose", "stack", "role", "path", "name", "message", "device")
 _OF_THE_JOB = ("label", "framework", "notice")  # they stay true when the process that told of them has gone
+_TROUBLES = ("failure", "out_of_memory", "gap")
+_MOST_IN_TROUBLE = 100
 _FIRSTS = 2  # of a series: they tell when its work began
 
 _Occurrence = list[RawFact]  # one fact, or those from the start of a pass, stage, phase or gap to its end
@@ -27,10 +30,10 @@ def thin_facts(file: Contents, moments: list[float], holding: set[int], most: in
     Returns the nearest remaining ancestor of each process that is forgotten.
     """
     until = moments[-1]
-    ends = {number: process.get("end") for number, process in file.processes.items()}
-    wanted = {0, *holding, *(number for number, end in ends.items() if end is None or end > until)}
-    wanted = _with_ancestors(file, wanted)
-    all_series = [own for own in _series(file) if own[0][0]["kind"] in _OF_THE_JOB or _is_of(own[0][0], wanted)]
+    recent = (number for number, one in file.processes.items() if (end := one.get("end")) is None or end > until)
+    wanted = _with_ancestors(file, {0, *holding, *recent, *_in_trouble(file)})
+    facts = (fact for kind, own in file.facts.items() for fact in own if kind in _OF_THE_JOB or _is_of(fact, wanted))
+    all_series = list(_series(facts))
     while True:
         kept = [fact for own in all_series for one in _in_force(own, moments) for fact in one]
         if len(moments) == 1 or sum(fact["time"] <= until for fact in kept) <= most:
@@ -45,6 +48,17 @@ def thin_facts(file: Contents, moments: list[float], holding: set[int], most: in
     return _forget_all_but(file, _with_ancestors(file, wanted | mentioned))
 
 
+def _in_trouble(file: Contents) -> Iterator[int]:
+    """The first few processes that each kind of notice tells of."""
+    processes = file.processes.items()
+    troubles = [
+        [number for number, process in processes if process.get("exit") == -signal.SIGKILL],
+        [number for number, process in processes if not process.get("traced", True)],
+        *([fact["process"] for fact in file.facts.get(kind, ()) if "process" in fact] for kind in _TROUBLES),
+    ]
+    return (number for own in troubles for number in list(dict.fromkeys(own))[:_MOST_IN_TROUBLE])
+
+
 def _is_of(fact: RawFact, processes: set[int]) -> bool:
     return fact.get("process") is None or fact["process"] in processes
 
@@ -55,10 +69,10 @@ def _in_force(series: list[_Occurrence], moments: list[float]) -> list[_Occurren
     return [one for at, one in enumerate(series) if at < _FIRSTS or at in latest or one[-1]["time"] > moments[-1]]
 
 
-def _series(file: Contents) -> Iterator[list[_Occurrence]]:
+def _series(facts: Iterable[RawFact]) -> Iterator[list[_Occurrence]]:
     found: dict[Hashable, list[_Occurrence]] = defaultdict(list)
     under_way: dict[Hashable, list[_Occurrence]] = defaultdict(list)
-    for fact in sorted((fact for own in file.facts.values() for fact in own), key=lambda fact: fact["time"]):
+    for fact in sorted(facts, key=lambda fact: fact["time"]):
         series, span, begins, ends = _place(fact)
         if begins or not under_way[span]:
             found[series].append([fact])
@@ -101,6 +115,6 @@ def _forget_all_but(file: Contents, kept: set[int]) -> dict[int, int]:
     for number in sorted(file.processes.keys() - kept):  # a parent's number is below its children's
         parent = file.processes.pop(number).get("parent") or 0
         heirs[number] = heirs.get(parent, parent)
-    file.forgotten_processes += len(heirs)
+    file.thinned.processes += len(heirs)
     file.mentioned_processes &= kept
     return heirs

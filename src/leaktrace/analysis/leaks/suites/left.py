@@ -15,7 +15,8 @@ from leaktrace.analysis.leaks.holders.tree import TOP, Tree
 from leaktrace.analysis.leaks.suites.runner import Stacks, runner_keeps
 from leaktrace.analysis.results import GARBAGE, NATIVE, VARIABLE, Holder
 from leaktrace.analysis.schedule.suites import SESSION, Suite, Test
-from leaktrace.analysis.usage.levels import KEYS, live_at, snapshot_of
+from leaktrace.analysis.usage.levels import live_at, snapshot_of
+from leaktrace.trace.sums import KEYS
 from leaktrace.analysis.via import via_frames
 from leaktrace.trace import events
 from leaktrace.trace.recording import INHERITED, Recording
