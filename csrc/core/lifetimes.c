@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "core/rate.h"
 #include "core/sampler.h"
 
 #define PLACES 2048
@@ -12,7 +13,6 @@
 #define MOST_LIVE 32         /* samples. More may be a peak, which deserves the finer ones. */
 #define YOUNG_PER_DOUBLING 6 /* samples in a row */
 #define MOST_DOUBLINGS 2
-#define PERIOD_BITS 30   /* of nanoseconds */
 #define BUSY_SAMPLES 128 /* in a period. Fewer cost under a thousandth of it. */
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
@@ -31,13 +31,9 @@ static uint32_t tick(void) {
 }
 
 static bool is_busy(void) {
-    static LT_THREAD_LOCAL uint32_t period, samples, samples_before;
-    uint32_t now = (uint32_t)(lt_roughly_now() >> PERIOD_BITS);
-    if (now != period) {
-        samples_before = now == period + 1 ? samples : 0;
-        period = now, samples = 0;
-    }
-    return ++samples + samples_before > BUSY_SAMPLES;
+    static LT_THREAD_LOCAL lt_rate samples;
+    lt_count_event(&samples);
+    return samples.events + samples.events_before > BUSY_SAMPLES;
 }
 
 /* A larger block is sampled nearly always, and stays so. */

@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 
 #include "core/filter.h"
+#include "core/sampler.h"
 
 #define BUCKET 8
 #define FIRST_TABLE_BITS 12
 #define SAMPLING_TABLES 3 /* 299,008 blocks in 11.4 MiB */
 #define ALL_TABLES 6      /* 153 million, for small sampling intervals */
-#define SMALL_INTERVAL 65536
 #define EMPTY 0
 #define CHANGING 1
 #define STUCK UINT8_MAX
@@ -104,7 +104,7 @@ bool lt_live_insert(uintptr_t address, const lt_block *block) {
     LT_ASSERT(block->generation != LT_NO_GENERATION);
     unsigned began = era();
     uint64_t hash = hash_of(address);
-    int limit = lt_settings.sample_bytes < SMALL_INTERVAL ? ALL_TABLES : SAMPLING_TABLES;
+    int limit = lt_settings.sample_bytes < LT_SMALLEST_ADAPTING_INTERVAL ? ALL_TABLES : SAMPLING_TABLES;
     uintptr_t *addresses;
     for (int table = 0; table < limit && (addresses = mapped_table(table)); table++) {
         for (int turn = 0; turn < 2 * BUCKET; turn++) {

@@ -79,12 +79,8 @@ static void record_map(void *address, size_t size, int protection, int flags, in
 
 /* An allocator may map while it starts up, inside the very lookup of the real function, so until the shim has
  * started these hooks go to the kernel themselves. */
-static bool started(void) {
-    return lt_settings.sample_bytes != 0;
-}
-
 LT_EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int descriptor, off_t offset) {
-    if (!started())
+    if (!lt_has_started())
         return (void *)syscall(SYS_mmap, wanted, size, (long)protection, (long)flags, (long)descriptor, offset);
     void *address = LT_REAL(mmap)(wanted, size, protection, flags, descriptor, offset);
     if (lt_active())
@@ -95,7 +91,7 @@ LT_EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int d
 LT_EXPORT extern __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 
 LT_EXPORT int munmap(void *address, size_t size) {
-    if (!started())
+    if (!lt_has_started())
         return (int)syscall(SYS_munmap, address, size);
     /* Recorded first, since another thread may be given the range at once; so leave out a call that will fail. */
     if (size && (uintptr_t)address == whole_pages((uintptr_t)address)) {
@@ -111,7 +107,7 @@ LT_EXPORT void *mremap(void *old_address, size_t old_size, size_t size, int flag
     va_start(arguments, flags);
     void *wanted = flags & ~MREMAP_MAYMOVE ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    if (!started())
+    if (!lt_has_started())
         return (void *)syscall(SYS_mremap, old_address, old_size, size, (long)flags, wanted);
     void *address = LT_REAL(mremap)(old_address, old_size, size, flags, wanted);
     if (address != MAP_FAILED) {

@@ -1,12 +1,12 @@
 #include "stacks/frequent.h"
 
+#include "core/rate.h"
 #include "core/ring.h"
 #include "stacks/python_frames.h"
 #include "stacks/stacks.h"
 
 #define FULL_STACKS_A_PERIOD 256
 #define FULL_STACKS_WHILE_BUSY 16 /* after a period that had more calls than that */
-#define PERIOD_BITS 30            /* of nanoseconds */
 #define MEMO_BITS 10
 
 /* Naming the frames costs more than walking them, so a stack is remembered under the addresses of its code objects.
@@ -16,7 +16,7 @@ typedef struct {
 } memo;
 
 static memo memos[1 << MEMO_BITS];
-static LT_THREAD_LOCAL uint32_t period, calls, full_stacks = FULL_STACKS_A_PERIOD;
+static LT_THREAD_LOCAL lt_rate calls;
 
 /* Leaves each frame's code in `owner` and its offset in `position`. 0 if there are none, or too many. */
 static size_t walk(lt_frame *frames, uint64_t *hash) {
@@ -34,7 +34,7 @@ static size_t walk(lt_frame *frames, uint64_t *hash) {
 }
 
 static uint64_t python_stack(lt_workspace *workspace, uint64_t origin) {
-    uint64_t hash = lt_mix(lt_mix(1, (uint64_t)lt_current_edition() << 32 | period), origin);
+    uint64_t hash = lt_mix(lt_mix(1, (uint64_t)lt_current_edition() << 32 | calls.period), origin);
     size_t count = walk(workspace->frames, &hash);
     if (!count)
         return 0;
@@ -54,13 +54,10 @@ static uint64_t python_stack(lt_workspace *workspace, uint64_t origin) {
 }
 
 uint64_t lt_stack_capture_frequent(void) {
-    uint32_t now = (uint32_t)(lt_roughly_now() >> PERIOD_BITS);
-    if (now != period) {
-        full_stacks = now == period + 1 && calls > FULL_STACKS_A_PERIOD ? FULL_STACKS_WHILE_BUSY : FULL_STACKS_A_PERIOD;
-        period = now, calls = 0;
-    }
+    lt_count_event(&calls);
+    uint32_t full_stacks = calls.events_before > FULL_STACKS_A_PERIOD ? FULL_STACKS_WHILE_BUSY : FULL_STACKS_A_PERIOD;
     const lt_ring_header *ring = lt_ring();
-    lt_workspace *workspace = ring && ++calls > full_stacks ? lt_workspace_claim() : NULL;
+    lt_workspace *workspace = ring && calls.events > full_stacks ? lt_workspace_claim() : NULL;
     if (!workspace)
         return lt_stack_capture();
     lt_follow_edition(ring);

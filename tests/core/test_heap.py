@@ -102,7 +102,8 @@ def test_a_place_whose_blocks_die_young_is_sampled_less_and_still_adds_up(traced
     run = traced("young.py", sys.executable, programs / "young.py")
     records = run.printed
     assert records["young"] < records["beside an old one"] / 2
-    churn = read(run.result.trace).churn.merge(read(run.result.trace).stacks, on="stack")
+    recording = read(run.result.trace)
+    churn = recording.churn.merge(recording.stacks, on="stack")
     # Each is five standard errors.
     assert churn["bytes"][churn.line == run.line("young")].sum() == pytest.approx(40_000 * 100_000, rel=0.08)
     assert run.rows("turns", "heap")["bytes"].sum() == pytest.approx(2000 * 100_000, rel=0.25)

@@ -115,7 +115,7 @@ def test_ctrl_c_in_a_shell_when_the_job_answers_it_by_killing_its_group(tmp_path
 @pytest.mark.parametrize(
     ("options", "command", "reason"),
     [
-        ([], ["true"], "too little to tell"),
+        ([], ["true"], "after its start-up"),
         (["-o", "/dev/null"], ["true"], "the trace went to /dev/null"),
     ],
 )

@@ -121,7 +121,8 @@ def test_hostile_words_stay_text(open_page, hostile, tmp_path):
             page.browser.switch_to.frame(0)
         assert page.settle().run("return [window.hacked, document.images.length]") == [None, 0]
         assert len(page.all("script:not([type])")) == 1
-        assert set(page.texts(".box.user, .box.library")) == {f"{word} ({word}:7)" for word in shown}
+        labels = page.run("return [...document.querySelectorAll('.box.user, .box.library')].map(e => e.textContent)")
+        assert set(labels) == {f"{word} ({word}:7)" for word in shown}
         page.browser.switch_to.default_content()
     assert set(page.texts(".finding dd code")) == shown
     assert set(page.texts("#stacked-key button")) < {f"{word}:7 in {word}" for word in shown}

@@ -7,7 +7,7 @@ from leaktrace.analysis.watch.gauges import gauges
 from leaktrace.analysis.watch.lookout import Lookout
 from leaktrace.analysis.watch.verdict import RunSoFar
 from leaktrace.trace.file.present import Present
-from leaktrace.trace.file.reader import Follower, follow_thinned
+from leaktrace.trace.file.reader import follow_thinned
 
 
 class Watched(SyntheticJob):

@@ -247,12 +247,14 @@ bool lt_growth_is_recent(void) {
     return bytes >= NEWS_BYTES || (lt_handles_grow() && growth_since(&handles, middle) >= NEWS_HANDLES);
 }
 
+static bool handles_are_assumed;
+
 bool lt_handles_grow(void) {
-    return handles.rises > 1 || seeking == LT_FOR_TESTS;
+    return handles.rises > 1 || handles_are_assumed || seeking == LT_FOR_TESTS;
 }
 
-void lt_assume_handles_grow(void) {
-    handles.rises = handles.rises > 1 ? handles.rises : 2;
+void lt_assume_handles_grow(bool assumed) {
+    handles_are_assumed = assumed;
 }
 
 bool lt_peak_is_news(void) {

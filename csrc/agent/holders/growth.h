@@ -36,7 +36,7 @@ bool lt_growth_is_recent(void);
 bool lt_handles_grow(void);
 
 /* For a search that cannot wait until the collector has counted them. */
-void lt_assume_handles_grow(void);
+void lt_assume_handles_grow(bool assumed);
 
 /* Whether large stacks have doubled since the last search for a peak, whether at once or by degrees. */
 bool lt_peak_is_news(void);

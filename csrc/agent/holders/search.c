@@ -213,7 +213,8 @@ py_object *lt_native_search_now(py_object *module, py_object *goes_far) {
     const plan *plan = py.PyObject_IsTrue(goes_far) > 0 ? &last_far : &last_near;
     if (!searching)
         lt_growth_look_once();
-    lt_assume_handles_grow();
+    lt_assume_handles_grow(true);
     search(plan, NULL);
+    lt_assume_handles_grow(false);
     return PY_NONE;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -40,8 +41,9 @@ class Code:
 class CodeReader:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
+        self.read = functools.lru_cache(maxsize=None)(self._read)
 
-    def read(self, stack: int) -> Code:
+    def _read(self, stack: int) -> Code:
         recording = self._recording
         pooled = bool(recording.stacks.pooled.iat[stack])
         frames = list(recording.frames.take(recording.frames_of(stack, origins=not pooled)).itertuples())

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from leaktrace.analysis.diagnosis import diagnose
-from leaktrace.analysis.results import Diagnosis
+from leaktrace.analysis.results import TOO_SHORT, Diagnosis
 from leaktrace.analysis.schedule.epochs import Schedule, find_schedule
 from leaktrace.trace.file.reader import read, read_for_verdict
 from leaktrace.trace.recording import Recording
@@ -18,7 +18,12 @@ class Run:
 
     @classmethod
     def open(cls, paths: Sequence[str], whole: bool = False) -> Run:
-        return cls((read if whole else read_for_verdict)(list(paths)))
+        """Unless it must be `whole`, a long trace is thinned out, if that leaves enough for a verdict."""
+        if not whole:
+            run = cls(read_for_verdict(paths))
+            if not any(job.forgotten_snapshots for job in run.recording.jobs) or run.diagnosis.verdict != TOO_SHORT:
+                return run
+        return cls(read(paths))
 
     @cached_property
     def schedule(self) -> Schedule:

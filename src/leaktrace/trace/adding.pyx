@@ -1,5 +1,5 @@
 # cython: boundscheck=False, cdivision=True
-"""The inner loop of `sums.summed`. A week has millions of rows, and pandas takes ten times as long to group them."""
+"""The inner loop of `sums.summed`. A week has millions of rows, which pandas groups several times more slowly."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -178,7 +179,11 @@ class Recording:
     def accounts_of(self, resources: str | Sequence[str], level: str = "live") -> np.ndarray:
         """The numbers of the accounts of one or several resources, on every device."""
         names = [resources] if isinstance(resources, str) else resources
-        return np.flatnonzero((self.accounts.resource.isin(names) & (self.accounts.level == level)).to_numpy())
+        return np.flatnonzero([resource in names and own == level for resource, own in self._kinds_of_accounts])
+
+    @cached_property
+    def _kinds_of_accounts(self) -> list[tuple[str, str]]:
+        return list(zip(self.accounts.resource, self.accounts.level))
 
     def snapshot_at(self, time: float) -> int:
         """The last snapshot at or before `time`, or -1."""

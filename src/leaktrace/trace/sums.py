@@ -24,7 +24,7 @@ def summed(rows: Columns, keys: Sequence[str] = KEYS) -> Columns:
     return {name: amounts[name].copy() if name in amounts else column[last] for name, column in rows.items()}
 
 
-def part(rows: Columns, chosen: slice | np.ndarray) -> Columns:
+def rows_of(rows: Columns, chosen: slice | np.ndarray) -> Columns:
     return {name: column[chosen] for name, column in rows.items()}
 
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from leaktrace.analysis.leaks import growth
 from leaktrace.analysis.leaks.candidates import Candidate
 from leaktrace.analysis.leaks.site_floors import SiteFloors
 from leaktrace.analysis.usage.beside import beside_levels, beside_stacks
-from leaktrace.analysis.usage.levels import knows_shares
+from leaktrace.analysis.usage.levels import account_flags, knows_shares
 from leaktrace.analysis.usage.totals import ROLES, Totals, role_codes
 from leaktrace.trace.recording import Recording
 
@@ -211,18 +210,17 @@ def _has_levelled_off(floors: np.ndarray, least: float) -> bool:
 def _inherited_levels(recording: Recording, accounts: np.ndarray) -> dict[str, np.ndarray]:
     """By role and snapshot, the sum of the first readings of the forked processes that are alive."""
     changes, snapshots = recording.changes, len(recording.snapshots)
-    chosen = np.isin(np.arange(len(recording.accounts)), accounts)[changes.account.to_numpy()]
-    rows = pd.DataFrame({name: changes[name].to_numpy()[chosen] for name in ("process", "snapshot", "bytes")})
-    rows = rows[recording.processes.forked.to_numpy(bool)[rows.process]]
-    lives = rows.groupby("process").agg(
-        born=("snapshot", "first"), last=("snapshot", "last"), first=("bytes", "first"), left=("bytes", "sum")
-    )
-    gone = np.where(lives.left == 0, lives["last"], snapshots)
-    roles = role_codes(recording)[lives.index]
+    chosen = np.flatnonzero(account_flags(recording, accounts)[changes.account.to_numpy()])
+    chosen = chosen[recording.processes.forked.to_numpy(bool)[changes.process.to_numpy()[chosen]]]
+    process, snapshot, amount = (changes[name].to_numpy()[chosen] for name in ("process", "snapshot", "bytes"))
+    forks, first, fork_of_row = np.unique(process, return_index=True, return_inverse=True)
+    last = len(process) - 1 - np.unique(process[::-1], return_index=True)[1]
+    gone = np.where(np.bincount(fork_of_row, amount, len(forks)) == 0, snapshot[last], snapshots)
+    roles = role_codes(recording)[forks]
     levels = {}
     for code, role in enumerate(ROLES):
-        size = lives["first"].to_numpy(float) * (roles == code)
-        steps = np.bincount(lives.born, size, snapshots + 1) - np.bincount(gone, size, snapshots + 1)
+        size = amount[first] * (roles == code)
+        steps = np.bincount(snapshot[first], size, snapshots + 1) - np.bincount(gone, size, snapshots + 1)
         levels[role] = np.cumsum(steps[:-1])
     return levels
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.sums import Columns
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
+from leaktrace.trace.sums import Columns
 
 SHORTEST_WORK = 1.5  # seconds: enough for a verdict at ten snapshots a second
 RECURS = 6  # times: what happens this often belongs to the job's rhythm

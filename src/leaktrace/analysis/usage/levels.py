@@ -8,7 +8,7 @@ import pandas as pd
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES
-from leaktrace.trace.sums import AMOUNTS, KEYS, joined, part, summed
+from leaktrace.trace.sums import AMOUNTS, KEYS, joined, rows_of, summed
 
 ROUNDING = 2e-6  # seconds: facts and tables round the same moment differently
 
@@ -27,7 +27,7 @@ def live_at(recording: Recording, snapshot: int | np.ndarray, accounts: np.ndarr
         chosen = np.flatnonzero((block["snapshot"] <= until[block["process"]]) & wanted[block["account"]])
         sums.append(summed({name: block[name][chosen] for name in KEYS + AMOUNTS}))
     rows = summed(joined(sums))
-    return pd.DataFrame(part(rows, np.lexsort([rows[key] for key in KEYS[::-1]])), copy=False)
+    return pd.DataFrame(rows_of(rows, np.lexsort([rows[key] for key in KEYS[::-1]])), copy=False)
 
 
 def snapshot_of(recording: Recording, fact: events.Fact) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 from leaktrace.analysis.usage.levels import account_flags, host_accounts, level_by_snapshot, live_at
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
-from leaktrace.trace.sums import Columns, part
+from leaktrace.trace.sums import Columns, rows_of
 
 _LARGE_BLOCK = 1 << 20  # a smaller one shares its pages, or is soon written
 _MOST_MISSED = 8  # peaks, the highest above their readings
@@ -28,7 +28,7 @@ def written_rows(recording: Recording, snapshot: int, processes: np.ndarray | No
     columns, untouched = {name: rows[name].to_numpy() for name in rows.columns}, np.zeros(len(rows), np.int64)
     for process in readings.processes:
         own = np.flatnonzero(columns["process"] == process)
-        untouched[own] = readings.untouched(process, part(columns, own), measured.get(process))
+        untouched[own] = readings.untouched(process, rows_of(columns, own), measured.get(process))
     return rows.assign(untouched=untouched, bytes=rows["bytes"] - untouched)
 
 

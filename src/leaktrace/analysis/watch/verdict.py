@@ -8,14 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from leaktrace.analysis.diagnosis import diagnose
 from leaktrace.analysis.leaks.rounds import Rounds, cut_last_stretch
 from leaktrace.analysis.leaks.verdict import Judge
-from leaktrace.analysis.results import Diagnosis, Finding
+from leaktrace.analysis.results import Finding
 from leaktrace.analysis.run import Run
 from leaktrace.analysis.usage.totals import Totals
 from leaktrace.analysis.watch.results import REACH, WARN_SECONDS
-from leaktrace.trace.file.reader import Follower
 from leaktrace.trace.resources import LIMITS
 
 # By limit, the level whose climb leads to it. The host's memory leads to the others, and a device's to its capacity.

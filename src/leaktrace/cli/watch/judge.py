@@ -12,7 +12,7 @@ from leaktrace.cli.main import keep_libraries_small
 from leaktrace.errors import LeaktraceError
 
 if TYPE_CHECKING:
-    from leaktrace.trace.file.reader import Follower, follow_thinned
+    from leaktrace.trace.file.reader import Follower
 
 FIRST_TO_BE_KILLED = "1000"
 
@@ -22,7 +22,7 @@ def main(order: dict[str, Any]) -> None:
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write(FIRST_TO_BE_KILLED)
     keep_libraries_small()
-    from leaktrace.trace.file.reader import Follower, follow_thinned
+    from leaktrace.trace.file.reader import follow_thinned
 
     follower = follow_thinned(f"/proc/self/fd/{order['trace']}")
     for line in sys.stdin:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from leaktrace.trace.file.tables import Table
-from leaktrace.trace.sums import joined, negated, part, summed
+from leaktrace.trace.sums import joined, negated, rows_of, summed
 
 
 def splice(tables: dict[str, Table], after: int | None) -> None:
@@ -19,7 +19,7 @@ def splice(tables: dict[str, Table], after: int | None) -> None:
     first, last = int(numbers.min()), int(numbers.max())
     detail = tables["detail_changes"].columns()
     start, stop = _span(tables["changes"], first, last)
-    difference = summed(joined([detail, negated(part(tables["changes"].columns(), slice(start, stop)))]))
+    difference = summed(joined([detail, negated(rows_of(tables["changes"].columns(), slice(start, stop)))]))
     if not len(difference["bytes"]):
         tables["changes"].replace(start, stop, detail)
         tables["snapshots"].replace(*_span(tables["snapshots"], first, last), tables["detail_snapshots"].columns())

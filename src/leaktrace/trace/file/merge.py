@@ -24,11 +24,11 @@ from leaktrace.trace.file.parsing import (
     with_nested_stacks,
 )
 from leaktrace.trace.file.stacks import Forest, text_column
-from leaktrace.trace.sums import Columns, in_order, part
 from leaktrace.trace.numbering import Numbering, in_or_below_cycle, translate
 from leaktrace.trace.ranks import rank_in
 from leaktrace.trace.recording import Job, Recording, Stretch
 from leaktrace.trace.roles import assign_roles
+from leaktrace.trace.sums import Columns, in_order, rows_of
 
 _UNDEFINED_ACCOUNT = ("unknown", None, "live")
 _MOST_ACCOUNTS = 4096
@@ -192,7 +192,7 @@ class _Part:
         limits = np.iinfo(numbers.dtype)
         ends = np.searchsorted(numbers, self.old_snapshots.clip(limits.min, limits.max).astype(numbers.dtype), "right")
         due = ends[-1] if len(ends) else 0
-        return {**part(rows, slice(due)), "snapshot": np.repeat(self.new_snapshots, np.diff(ends, prepend=0))}
+        return {**rows_of(rows, slice(due)), "snapshot": np.repeat(self.new_snapshots, np.diff(ends, prepend=0))}
 
     def _columns(self, name: str) -> list[np.ndarray]:
         tables = (self.tables[table] for table in ("snapshots", "changes", "churn", "totals"))

@@ -178,7 +178,7 @@ def is_well_formed(fact: RawFact) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _checks(kind: str, keys: tuple[str, ...]) -> list[tuple[str, _Check, bool]] | None:
     """Each known one of `keys`, the check of its value, and whether that may be null. None if a key is missing."""
-    shape = {"time": _seconds, **dict.fromkeys(_REFERENCES, _INTEGER), **_SHAPES.get(kind, {})}
+    shape: dict[str, _Check] = {"time": _seconds, **dict.fromkeys(_REFERENCES, _INTEGER), **_SHAPES.get(kind, {})}
     if any(key not in keys and not check(None) for key, check in shape.items()):
         return None
     known = ((key, check) for key, check in shape.items() if key in keys)

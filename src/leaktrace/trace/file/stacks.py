@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leaktrace.trace.sums import Columns
 from leaktrace.trace.frame_kinds import USER, native_kind, python_kind
 from leaktrace.trace.numbering import Numbering, in_or_below_cycle, translate
 from leaktrace.trace.recording import INHERITED, NO_FRAME
 from leaktrace.trace.recording import text_column as text_column
 from leaktrace.trace.sites import find_sites, site_columns
+from leaktrace.trace.sums import Columns
 
 _UNDEFINED_FRAME = ("unknown", None, 0, None, None, None)
 

@@ -17,7 +17,7 @@ from leaktrace.trace.file.contents import Contents
 from leaktrace.trace.file.tables import Table
 from leaktrace.trace.file.thinning_facts import thin_facts
 from leaktrace.trace.resources import resource_of
-from leaktrace.trace.sums import AMOUNTS, Columns, in_order, joined, part, summed
+from leaktrace.trace.sums import AMOUNTS, Columns, in_order, joined, rows_of, summed
 
 # Sizes are in rows of `changes`. The others count by how long the analysis takes over one.
 _SNAPSHOT_SIZE, _FACT_SIZE = 100, 15
@@ -49,19 +49,19 @@ def keep_small(file: Contents, bound: Bound | None, catching_up: bool = False) -
 
 def _thin(file: Contents, bound: Bound) -> None:
     snapshots = file.tables["snapshots"].columns()
-    snapshots = part(snapshots, np.unique(snapshots["snapshot"], return_index=True)[1])
+    snapshots = rows_of(snapshots, np.unique(snapshots["snapshot"], return_index=True)[1])
     changes = in_order(file.tables["changes"].columns(), "snapshot")
     ends = np.searchsorted(changes["snapshot"], snapshots["snapshot"], "right")  # of each snapshot's rows
     sizes = np.diff(ends, prepend=0) + _SNAPSHOT_SIZE
     count = len(ends) - int(np.searchsorted(np.cumsum(sizes[::-1][: bound.latest]), _LATEST_SHARE * bound.size))
     if count < 2:
         return
-    older = part(changes, slice(ends[count - 1]))
-    kept, sums = _choose(file, bound, part(snapshots, slice(count)), older)
-    changes = joined([_with_first_readings(file, older, sums), part(changes, slice(ends[count - 1], None))])
+    older = rows_of(changes, slice(ends[count - 1]))
+    kept, sums = _choose(file, bound, rows_of(snapshots, slice(count)), older)
+    changes = joined([_with_first_readings(file, older, sums), rows_of(changes, slice(ends[count - 1], None))])
     del older, sums  # they keep the table's old rows
     file.tables["changes"].set(changes)
-    file.tables["snapshots"].set(part(snapshots, np.append(kept, np.arange(count, len(ends)))))
+    file.tables["snapshots"].set(rows_of(snapshots, np.append(kept, np.arange(count, len(ends)))))
     file.thinned.snapshots += count - len(kept)
     moments = snapshots["time"][kept]
     holding = set(pd.unique(changes["process"]).tolist())
@@ -99,7 +99,7 @@ def _size(file: Contents) -> int:
 def _sums_up_to(changes: Columns, snapshots: np.ndarray) -> Iterator[Columns]:
     ends = np.searchsorted(changes["snapshot"], snapshots, "right").tolist()
     for snapshot, start, end in zip(snapshots, [0, *ends], ends):
-        rows = part(changes, slice(start, end))
+        rows = rows_of(changes, slice(start, end))
         if start < end and rows["snapshot"][0] != snapshot:
             rows = summed(rows)
             rows["snapshot"][:] = snapshot
@@ -135,11 +135,11 @@ def _with_first_readings(file: Contents, changes: Columns, sums: Columns) -> Col
     """A fork's first row of each of the kernel's figures tells what it inherited, so that stays a row of its own."""
     forks = [number for number in pd.unique(sums["process"]).tolist() if file.processes.get(number, {}).get("forked")]
     pairs = _first_readings(changes, forks).merge(_first_readings(sums, forks), on=["process", "account"])
-    firsts, begins = part(changes, pairs.row_x.to_numpy()), pairs.row_y.to_numpy()
+    firsts, begins = rows_of(changes, pairs.row_x.to_numpy()), pairs.row_y.to_numpy()
     firsts["snapshot"] = sums["snapshot"][begins]
     for name in AMOUNTS:
         sums[name][begins] -= firsts[name]
-    rest = part(sums, (sums["bytes"] != 0) | (sums["count"] != 0))
+    rest = rows_of(sums, (sums["bytes"] != 0) | (sums["count"] != 0))
     return in_order(joined([firsts, rest]), "snapshot")
 
 
@@ -154,12 +154,12 @@ def _thin_totals(table: Table, moments: np.ndarray) -> None:
     """Up to each moment, the highest reading of an account and its last."""
     totals = in_order(table.columns(), "time")
     count = int(np.searchsorted(totals["time"], moments[-1], "right"))
-    older = part(totals, slice(count))
+    older = rows_of(totals, slice(count))
     stretches = pd.Series(older["bytes"] + older["count"]).groupby(
         [np.searchsorted(moments, older["time"]), older["account"]]
     )
     kept = np.union1d(stretches.idxmax(), stretches.tail(1).index).astype(np.int64)
-    table.set(part(totals, np.append(kept, np.arange(count, len(totals["time"])))))
+    table.set(rows_of(totals, np.append(kept, np.arange(count, len(totals["time"])))))
 
 
 def _thin_churn(table: Table, until: float, heirs: dict[int, int]) -> None:
@@ -168,5 +168,5 @@ def _thin_churn(table: Table, until: float, heirs: dict[int, int]) -> None:
     codes, processes = pd.factorize(churn["process"])
     churn["process"] = np.array([heirs.get(number, number) for number in processes.tolist()], np.int64)[codes]
     count = int(np.searchsorted(churn["time"], until, "right"))
-    sums = summed(part(churn, slice(count)), ["process", "account", "stack"])
-    table.set(joined([in_order(sums, "time"), part(churn, slice(count, None))]))
+    sums = summed(rows_of(churn, slice(count)), ["process", "account", "stack"])
+    table.set(joined([in_order(sums, "time"), rows_of(churn, slice(count, None))]))

@@ -16,11 +16,11 @@ from leaktrace.analysis.leaks.suites.runner import Stacks, runner_keeps
 from leaktrace.analysis.results import GARBAGE, NATIVE, VARIABLE, Holder
 from leaktrace.analysis.schedule.suites import SESSION, Suite, Test
 from leaktrace.analysis.usage.levels import live_at, snapshot_of
-from leaktrace.trace.sums import KEYS
 from leaktrace.analysis.via import via_frames
 from leaktrace.trace import events
 from leaktrace.trace.recording import INHERITED, Recording
 from leaktrace.trace.resources import COUNTED_RESOURCES, TRACED_RESOURCES
+from leaktrace.trace.sums import KEYS
 
 _RUNNER = Holder("", "", kind="runner")
 _EXCUSED = (GARBAGE, _RUNNER.kind)

@@ -1,17 +1,20 @@
-"""A bounded follower stays small, keeps only true figures, and comes to the verdict of the whole trace."""
+"""A thinned recording stays small, keeps only true figures, and comes to the verdict of the whole trace."""
 
+import json
 import random
 
 import pytest
 from support.synthetic_job import EVAL, MIB, TRAIN, SyntheticJob
 
+import leaktrace
 from leaktrace.analysis.run import Run
-from leaktrace.analysis.usage.levels import live_at
+from leaktrace.analysis.usage.levels import level_by_snapshot, live_at
 from leaktrace.analysis.watch.verdict import RunSoFar
-from leaktrace.trace.file import reader
-from leaktrace.trace.file.thinning import Bound
+from leaktrace.cli.main import main
+from leaktrace.trace.file import reader, thinning
 from leaktrace.trace.file.present import Present
-from leaktrace.trace.file.reader import Follower, follow_thinned, read
+from leaktrace.trace.file.reader import follow_thinned, read
+from leaktrace.trace.file.thinning import Bound
 
 EPOCHS = 900
 
@@ -19,6 +22,7 @@ EPOCHS = 900
 @pytest.fixture(autouse=True)
 def small_bound(monkeypatch):
     monkeypatch.setattr(reader, "RUNNING", Bound(40_000, 200, 2))
+    monkeypatch.setattr(reader, "FINAL", Bound(80_000, 1800, 3))
 
 
 def train(job, leak):
@@ -109,3 +113,66 @@ def test_workers_that_last_keep_what_they_inherited(tmp_path):
     thin = follow_thinned(job.cut()).read()
     rows = thin.changes[thin.changes.account.isin(thin.accounts_of("anonymous-rss"))]
     assert len(rows) < 500 and rows["bytes"].iloc[0] == 400 * MIB and rows["bytes"].sum() == 2399 * MIB
+
+
+def report(capsys, path, *options):
+    assert main(["report", str(path), "--json", *options]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_report_of_a_long_trace_says_what_that_of_the_whole_does(tmp_path, monkeypatch, capsys):
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    for epoch in train(job, 2 * MIB):
+        if epoch == 100:  # mishaps of processes that hold nothing at any snapshot
+            killed, refused = job.process(job.main), job.process(job.main)
+            job.fact("failure", process=refused, call="open", resource="fd", errno=24, stack=job.line(7))
+            job.fact("oom_kill", source="cgroup", kills=1)
+            job.end_process(killed, -9)
+            job.end_process(refused)
+    job.finish()
+    whole = report(capsys, job.path)
+    assert [one["kind"] for one in whole["notices"]] == ["survived failure"] * 2
+
+    monkeypatch.setattr(reader, "LONG_TRACE", job.path.stat().st_size - 1)
+    thin = report(capsys, job.path)
+    *notices, told = thin["notices"]
+    assert notices == whole["notices"] and " of its 3,602 snapshots were judged" in told["message"]
+    assert [thin[key] for key in ("verdict", "processes", "ending")] == ["leak", 3 + 2 * EPOCHS, whole["ending"]]
+    assert [(one["line"], one["growth"]) for one in thin["findings"]] == [(41, pytest.approx(2 * MIB, rel=0.02))]
+    assert report(capsys, job.path, "--whole") == whole
+    assert len(leaktrace.open(job.path).processes) == thin["processes"]
+
+
+def test_a_trace_that_is_too_thin_to_judge_is_read_again_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "LONG_TRACE", 0)
+    monkeypatch.setattr(reader, "FINAL", Bound(100, 1, 1))
+    monkeypatch.setattr(thinning, "_FEWEST_STRETCHES", 2)
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    for _ in range(60):
+        job.add("heap", job.line(41), MIB)
+        job.count()
+    path = str(job.finish())
+    assert Run(reader.read_for_verdict(path)).diagnosis.verdict == "too short"
+    assert [one.site.line for one in Run.open([path]).diagnosis.findings] == [41]
+
+
+def test_a_long_suite_stays_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "LONG_TRACE", 0)
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    job.fact("suite_start", process=job.main)
+    for second in range(2000):
+        job.snapshot(second)
+    assert len(reader.read_for_verdict(job.cut()).snapshots) == 2000
+
+
+def test_a_device_keeps_its_own_low_points(tmp_path):
+    """A step's tensors are on the device whenever the host has least."""
+    job = SyntheticJob(tmp_path / "job.ltrace")
+    for step in range(3000):
+        in_step = step % 3 > 0
+        job.hold(job.main, "heap", job.line(1), (2 - in_step) * MIB)
+        job.hold(job.main, "device", job.line(2), (100 + 900 * in_step) * MIB, device="gpu:0")
+        job.snapshot(step)
+    thin = follow_thinned(job.cut()).read()
+    low = thin.snapshots.time[level_by_snapshot(thin, thin.accounts_of("device")) == 100 * MIB]
+    assert len(thin.snapshots) < 400 and low.diff().max() < 100 and low.max() > 2900
