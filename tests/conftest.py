@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import pytest
 from support.environments import VERSIONS
 from support.interpreters import interpreter, tool
 from support.running import LEAKTRACE, Running
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every search for garbage would go through all the tests and their libraries
 
 
 @pytest.fixture(scope="session")

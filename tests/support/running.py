@@ -92,7 +92,7 @@ class Running:
             if now > self._deadline:
                 pytest.fail(f"{self.process.args} passed its time limit\n{self.stdout[-2000:]}\n{self.stderr[-4000:]}")
             if now > next_watch:
-                next_watch = now + 0.2
+                next_watch = now + 0.5
                 if sum(map(_unreclaimable_bytes, self.tree())) > self._memory:
                     pytest.fail(f"{self.process.args} passed its bound of {self._memory // MIB} MiB")
             time.sleep(0.01)
