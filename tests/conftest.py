@@ -14,6 +14,7 @@ from support.running import LEAKTRACE, Running
 
 def pytest_collection_finish():
     gc.freeze()  # or every search for garbage would go through all the tests and their libraries
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,9 @@ def keep_libraries_small() -> None:
     """
     if "pandas" not in sys.modules:
         os.environ.update(OPENBLAS_NUM_THREADS="1", ARROW_DEFAULT_MEMORY_POOL="system")
-        atexit.register(gc.freeze)  # or Python would search all their objects for garbage as it exits
+        # Python would search all their objects for garbage again and again as they load, and once more as it exits.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
 
 
 def overview() -> str:

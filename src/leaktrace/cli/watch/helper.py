@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -18,7 +19,7 @@ SCRIPT = os.path.abspath(__file__)
 def start_helper(
     module: str, order: dict[str, Any], descriptors: Sequence[int], **popen: Any
 ) -> subprocess.Popen[bytes]:
-    """Calls `main(order)` of `module`, which must end when its input closes."""
+    """Calls `main(order)` of `module`, which must end when its input closes. It first waits for any `delay`."""
     process = subprocess.Popen([sys.executable, SCRIPT, module], stdin=subprocess.PIPE, pass_fds=descriptors, **popen)
     tell(process, {**order, "path": [os.fspath(entry) for entry in sys.path]})
     return process
@@ -40,7 +41,8 @@ def _main() -> None:
     for name in OUTLIVED:
         signal.signal(getattr(signal, name), lambda *_: None)  # SIG_IGN would pass to the user's command
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    importlib.import_module(sys.argv[1]).main(order)
+    if "delay" not in order or not select.select([sys.stdin], [], [], order["delay"])[0]:
+        importlib.import_module(sys.argv[1]).main(order)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from leaktrace.cli.watch.options import listen
 from leaktrace.record.launcher.environment import for_helpers, untraced
 
 _PATIENCE = GRACE_SECONDS + 5.0  # seconds for the watcher to end
+_DELAY = 1.0  # seconds before it loads. The trace has no news yet, and the job and the collector need the cores.
 
 
 class Watch:
@@ -64,7 +65,14 @@ class Watch:
 
     def _start(self, path: str, trace: int) -> None:
         listener = self._listener.fileno() if self._listener else None
-        order = {"name": os.path.abspath(path), "trace": trace, "listener": listener, "warns": self._warns}
+        order: dict[str, object] = {
+            "name": os.path.abspath(path),
+            "trace": trace,
+            "listener": listener,
+            "warns": self._warns,
+        }
+        if listener is None:
+            order["delay"] = _DELAY
         self._process = start_helper(
             f"{__package__}.watcher",
             {**order, "command": self._command, "env": self._env if self._command else {}},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import select
 import sys
@@ -53,8 +54,8 @@ class Watcher:
     def run(self) -> None:
         """Until the job ends, or this process's input closes."""
         judge, present = self._judge, self._present
-        while True:
-            ready = select.select([sys.stdin, judge] if judge.is_busy else [sys.stdin], [], [], _TICK)[0]
+        for pause in itertools.chain([0.0], itertools.repeat(_TICK)):
+            ready = select.select([sys.stdin, judge] if judge.is_busy else [sys.stdin], [], [], pause)[0]
             before = present.time
             present.read_on()
             if sys.stdin in ready or present.has_ended:
