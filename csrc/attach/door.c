@@ -56,13 +56,14 @@ static bool is_a_bad_moment(void) {
 }
 
 static py_object *compile_script(const char *folder) {
-    static char path[sizeof order + sizeof SCRIPT + 3], source[4096];
+    static char path[sizeof order + sizeof SCRIPT + 3], source[16384];
     snprintf(path, sizeof path, "%s/" SCRIPT, folder);
     long file = syscall(SYS_openat, (long)AT_FDCWD, path, (long)(O_RDONLY | O_CLOEXEC));
     if (file < 0)
         return NULL;
     long size = syscall(SYS_read, file, source, sizeof source - 1);
     syscall(SYS_close, file);
+    LT_ASSERT(size < (long)sizeof source - 1);
     source[size > 0 ? size : 0] = 0;
     snprintf(path, sizeof path, "<%s/" SCRIPT ">", folder);
     return py.Py_CompileStringExFlags(source, path, PY_FILE_INPUT, NULL, -1);

@@ -71,7 +71,7 @@ static void *hook_instead(void *library, const char *name) {
     void *hidden = lt_hidden_by_hook(name);
     if (!hidden || next_dlsym()(library, name) != hidden)
         return NULL;
-    void *in_use = lt_real_dlsym()(RTLD_DEFAULT, name);
+    void *in_use = lt_behind_stub(lt_real_dlsym()(RTLD_DEFAULT, name), name);
     return lt_in_shim(in_use) ? in_use : lt_bound_hook(name);
 }
 

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "linking/relocations.h"
+
 extern LT_HIDDEN const char __ehdr_start[], _end[];
 
 bool lt_in_shim(const void *address) {
@@ -29,11 +31,8 @@ static void *definition_from(const char *path, const void *name) {
 void *lt_definition_beside(const char *name, uintptr_t address) {
     int error = errno;
     lt_thread.muted++;
-    Dl_info module;
-    struct link_map *map;
-    void *found = NULL;
-    if (dladdr1((void *)address, &module, (void **)&map, RTLD_DL_LINKMAP))
-        found = definition_from(map->l_name, name);
+    const struct link_map *library = lt_library_at((void *)address);
+    void *found = library ? definition_from(library->l_name, name) : NULL;
     lt_thread.muted--;
     errno = error;
     return found;
@@ -69,6 +68,28 @@ void *lt_find_in_libraries(void *(*visit)(const char *path, const void *context)
             break;
         found = visit(query.path, context);
     }
+    return found;
+}
+
+static void *own_definition(const char *path, const void *name) {
+    struct link_map *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library)
+        return NULL;
+    void *found = lt_real_dlsym()(library, name);
+    found = found && lt_library_at(found) == library ? found : NULL;
+    dlclose(library);
+    return found;
+}
+
+void *lt_behind_stub(void *found, const char *name) {
+    Dl_info unused;
+    const ElfW(Sym) *symbol = NULL;
+    if (!found || !dladdr1(found, &unused, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        symbol->st_shndx != SHN_UNDEF)
+        return found;
+    lt_thread.muted++;
+    found = lt_find_in_libraries(own_definition, name);
+    lt_thread.muted--;
     return found;
 }
 

@@ -26,6 +26,10 @@ void *lt_definition_beside(const char *name, uintptr_t address);
 
 bool lt_in_shim(const void *address);
 
+/* The definition that a call of `found`, the loader's answer for `name`, will reach. A program that is not
+ * position-independent, as Debian's Python, lends its own stub as the address of a function that it points to. */
+void *lt_behind_stub(void *found, const char *name);
+
 /* The first result that is not NULL, in the order of loading. The program's own path is empty. */
 void *lt_find_in_libraries(void *(*visit)(const char *path, const void *context), const void *context);
 

@@ -42,26 +42,10 @@ static void *hook_named(const char *name) {
     return NULL;
 }
 
-static void *own_definition(const char *path, const void *name) {
-    struct link_map *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!library)
-        return NULL;
-    void *found = library == shim ? NULL : lt_real_dlsym()(library, name);
-    found = found && lt_library_at(found) == library ? found : NULL;
-    dlclose(library);
-    return found;
-}
-
-/* A program that is not position-independent, as Debian's Python, lends its own stub as the address of a function that
- * it points to. That stub will lead to the hook. */
 static void *global_definition(const char *name) {
     static void *program;
     program = program ? program : dlopen(NULL, RTLD_LAZY);
-    void *found = lt_real_dlsym()(program, name);
-    Dl_info unused;
-    const ElfW(Sym) *symbol = NULL;
-    if (found && dladdr1(found, &unused, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx == SHN_UNDEF)
-        return lt_find_in_libraries(own_definition, name);
+    void *found = lt_behind_stub(lt_real_dlsym()(program, name), name);
     return lt_in_shim(found) ? NULL : found;
 }
 

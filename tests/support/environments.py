@@ -1,7 +1,7 @@
 """Builds the environments that the tests use, or those named. Usage: FOLDER [NAME...].
 
 Standard library only: tests/run starts here.
-An interpreter comes from pyenv, from PATH or from conda-forge. Where there is none, the tests that need it skip.
+An interpreter comes from the system, pyenv, PATH or conda-forge. Where there is none, the tests that need it skip.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ TRAINERS = [
     *("fastapi==0.168.4", "uvicorn==0.58.0", "joblib==1.6.0"),
 ]
 CUDA = ("3.11", "torch==2.14.1", "numpy", "nvidia-cuda-crt==13.0.*")  # 5 GB, and built only if it is named
+IS_WHOLE = "import ensurepip, sysconfig; open(sysconfig.get_path('include') + '/Python.h')"
 CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 
 
@@ -42,10 +43,11 @@ def run(*command: object) -> None:
 def find_python(version: str) -> str | None:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     name = f"{version[:-1]}.*t" if version.endswith("t") else f"{version}.*[0-9]"
-    candidates = [*sorted(pyenv.glob(f"versions/{name}/bin/python")), shutil.which(f"python{version}")]
-    for python in filter(None, candidates):
+    # A distribution's build is what most users have, and it is a fifth faster than what pyenv compiles.
+    system, on_path = (shutil.which(f"python{version}", path=path) for path in ("/usr/bin", None))
+    for python in filter(None, [system, *sorted(pyenv.glob(f"versions/{name}/bin/python")), on_path]):
         # A pyenv shim is on PATH even for a version that it will not run.
-        if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
+        if subprocess.run([python, "-c", IS_WHOLE], capture_output=True).returncode == 0:
             return str(python)
     return None
 
@@ -117,7 +119,8 @@ def main(root: Path, names: list[str]) -> int:
     if platform.machine() == "x86_64":
         jobs.append(partial(ensure, root / "sysroot-2.17", from_conda_forge, "sysroot_linux-64=2.17"))
         jobs.append(partial(ensure, root / "aarch64", from_conda_forge, "python=3.13", "--platform=linux-aarch64"))
-    if not ensure(root / "dev", make_venv, os.path.realpath(sys.executable)):
+    own = find_python("{}.{}".format(*sys.version_info)) or sys.executable
+    if not ensure(root / "dev", make_venv, os.path.realpath(own)):
         return 1
     if names:
         jobs.append(partial(ensure, root / "cuda", build_environment, *CUDA))

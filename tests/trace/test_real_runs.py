@@ -30,7 +30,9 @@ def heap_of_the_program(frame):
 def test_the_end_shows_what_a_script_had_built_up(run_traced, how, at_end):
     result = run_traced([sys.executable, PROGRAMS / "releases.py", how], options=["--sample-bytes", "16384"])
     trace = leaktrace.open(result.trace)
-    assert heap_of_the_program(trace.live()) == pytest.approx(at_end, abs=2)
+    # A peak that is no record gets a snapshot once it has fallen by 16 MiB, unless a regular one comes in that fall.
+    missed = 16 if how == "after_a_larger_peak" else 0
+    assert at_end - missed - 2 <= heap_of_the_program(trace.live()) <= at_end + 2
     assert heap_of_the_program(trace.live("peak")) == pytest.approx(96 if how == "after_a_larger_peak" else 64, abs=2)
 
 

@@ -1,11 +1,11 @@
-/* A library with one block, which tells what its calls of malloc go to. */
+/* A library with one block, which tells what its calls of calloc go to. Debian's Python has a stub for malloc. */
 #include <stdlib.h>
 
 static void *volatile block;
 
 #ifndef LAZY
-void *bound_malloc(void) {
-    return (void *)malloc;
+void *bound_calloc(void) {
+    return (void *)calloc;
 }
 #endif
 

@@ -15,15 +15,15 @@ def state():
     allocator = Allocator()
     ctypes.pythonapi.PyMem_GetAllocator(2, ctypes.byref(allocator))
     return (
-        bound_malloc(),
+        bound_calloc(),
         allocator.malloc,
         id(vars(multiprocessing.process.BaseProcess)["run"]),
         id(threading._shutdown),
     )
 
 
-bound_malloc = ctypes.CDLL(os.environ["LIBRARY"]).bound_malloc
-bound_malloc.restype = ctypes.c_void_p
+bound_calloc = ctypes.CDLL(os.environ["LIBRARY"]).bound_calloc
+bound_calloc.restype = ctypes.c_void_p
 print("ready", flush=True)
 while not os.path.exists("stop"):
     if os.path.exists("ask"):

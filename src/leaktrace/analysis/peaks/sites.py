@@ -84,11 +84,13 @@ def beside_sites(recording: Recording, moments: Moments) -> tuple[PeakSite, ...]
 
 
 def largest_sites(recording: Recording, rows: pd.DataFrame) -> tuple[PeakSite, ...]:
-    sums = rows.groupby(_SITE, as_index=False).agg({"stack": "first", "bytes": "sum"})
-    largest = sums.nlargest(_MOST_COMPARED, "bytes")[["resource", "stack", "bytes"]].itertuples(index=False)
+    sites = rows.groupby(_SITE).ngroup().to_numpy()
+    sums, firsts = np.bincount(sites, rows["bytes"].to_numpy(float)), np.unique(sites, return_index=True)[1]
+    largest = np.argsort(-sums, kind="stable")[:_MOST_COMPARED]
+    resources, stacks = (rows[name].to_numpy()[firsts[largest]].tolist() for name in ("resource", "stack"))
     return tuple(
         PeakSite(resource, site_of(recording, stack), int(size), via_of(recording, stack))
-        for resource, stack, size in largest
+        for resource, stack, size in zip(resources, stacks, sums[largest])
     )
 
 

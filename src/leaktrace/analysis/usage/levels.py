@@ -112,10 +112,12 @@ def _gone_by(recording: Recording, until: np.ndarray) -> np.ndarray:
     """Processes whose rows have returned to 0. In a long run they own most rows, which need not be summed."""
     gone = np.zeros(len(until), bool)
     ends, jobs = recording.processes.end.to_numpy(), recording.processes.job.to_numpy()
-    for job, snapshots in recording.snapshots.groupby("job"):
+    times, jobs_of_snapshots = recording.snapshots.time.to_numpy(), recording.snapshots.job.to_numpy()
+    for job in range(len(recording.jobs)):
+        snapshots = np.flatnonzero(jobs_of_snapshots == job)
         # The collector may learn of an end a moment after it happened.
-        after = np.searchsorted(snapshots.time.to_numpy(), ends + 10.0) + 1
-        numbers = np.append(snapshots.snapshot.to_numpy(), [len(recording.snapshots)] * 2)
+        after = np.searchsorted(times[snapshots], ends + 10.0) + 1
+        numbers = np.append(snapshots, [len(times)] * 2)
         gone |= (jobs == job) & (numbers[after] <= until)
     return gone
 

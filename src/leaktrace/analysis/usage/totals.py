@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from leaktrace.analysis.usage.levels import host_accounts
 from leaktrace.trace.recording import Recording
@@ -14,7 +13,7 @@ ROLES = ("main", "worker", "launcher", "other")
 
 def role_codes(recording: Recording) -> np.ndarray:
     """By process, the place of its role in `ROLES`."""
-    return pd.Categorical(recording.processes.role, ROLES).codes.astype(np.int32) % len(ROLES)
+    return np.array([ROLES.index(role) for role in recording.processes.role.tolist()], np.int32)
 
 
 class Totals:
