@@ -57,7 +57,8 @@ def test_a_missed_peak_of_level_blocks_is_at_their_end(tmp_path):
     assert (peak.amount, peak.time) == (110 * MIB, 1.0)
 
 
-def test_a_block_that_was_half_written_at_the_last_reading(tmp_path):
+@pytest.mark.parametrize("known_by", ["the high-water mark", "a reading just before it was freed"])
+def test_a_block_that_was_half_written_at_the_last_reading(tmp_path, known_by):
     trace = SyntheticTrace(tmp_path / "job.ltrace")
     process, stack = trace.process(), trace.stack("/jobs/train.py:7:main")
     for step in range(100):
@@ -70,9 +71,14 @@ def test_a_block_that_was_half_written_at_the_last_reading(tmp_path):
         trace.fact("untouched", time=time, process=process, blocks=blocks)
         trace.snapshot(time)
     trace.release(process, "heap", stack)
+    if known_by == "the high-water mark":
+        trace.fact("missed_peak", time=10.3, process=process, above=120 * MIB)
+    else:
+        for resource in ("anonymous", "anonymous-rss"):
+            trace.hold(process, resource, bytes=120 * MIB)
+        trace.snapshot(10.25)
     for resource in ("anonymous", "anonymous-rss"):
         trace.release(process, resource)
-    trace.fact("missed_peak", time=10.3, process=process, above=120 * MIB)
     trace.snapshot(10.3)
     peak = leaktrace.open(trace.finish()).peaks.query("resource == 'resident'").iloc[0]
     assert (peak.amount, peak.sites[0]["bytes"]) == (120 * MIB, 120 * MIB)

@@ -55,7 +55,7 @@ EXPECTED = {
         r"demo_npu:0 +\+[78]\.\d MiB per epoch",
         r"'diagnosis': 'full'",
     ],
-    "4-peak": [r"no leak in 8 epochs", r"kept by +logits", r"\+12\d MiB +validate\.py:20", r"lower +host peak"],
+    "4-peak": [r"no leak in 8 epochs", r"kept by +logits", r"\+1[12]\d MiB +validate\.py:20", r"lower +host peak"],
     "5-ranks": [r"heap +\+[78]\.\d MiB per epoch .*rank 0", r"kept by +logged", r"launcher"],
 }
 

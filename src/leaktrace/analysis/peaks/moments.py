@@ -79,7 +79,7 @@ def _of_resident(recording: Recording, totals: Totals, rounds: Rounds) -> Moment
     stretch = _usual_stretch(needed, top, times, rounds)
     usual, baseline = _lowest(live + needed / 2, stretch), _floor(needed, stretch)
     last_read = changed[changed <= top].max(initial=0)
-    unread = levels[top] - read[top] - max(host[top] - host[last_read], 0)
+    unread = most[top] - read[top] - max(host[top] - host[last_read], 0)
     return Moments(RESIDENT, None, None, levels, top, usual, baseline, max(float(unread), 0.0))
 
 
