@@ -8,7 +8,7 @@ from leaktrace.analysis.peaks.movement import peak_changes
 from leaktrace.analysis.results import TOO_SHORT, Change, Comparison, Diagnosis, Finding, Site
 
 _ORDER = ("remaining", "new", "undecided", "gone")
-_ALIKE = 2.0
+_ALIKE = 2.0  # the `_likeness` that pairs two findings: one holder, or one line's text in the same file or function
 
 
 def compare(before: Diagnosis, after: Diagnosis) -> Comparison:
@@ -49,7 +49,7 @@ def _likeness(old: Finding, new: Finding) -> float:
 
 
 def _via_likeness(old: Finding, new: Finding) -> float:
-    """Chooses among the findings of one line. It parts none, since the largest via of one cause can change."""
+    """Chooses among the findings of one line. Different vias still pair: a cause's largest can change."""
     return 0.1 if old.via and new.via and old.via.function == new.via.function else 0.0
 
 

@@ -44,10 +44,10 @@ class History:
 
     def by_site(self, snapshots: np.ndarray, stacks: list[int]) -> list[SiteHistory]:
         """The site and via of each of `stacks`, what is usually largest first, and then all the others together."""
-        places = _places(self._recording)
-        band_of = np.full(len(places), len(stacks))
+        keys = _site_keys(self._recording)
+        band_of = np.full(len(keys), len(stacks))
         for band, stack in enumerate(stacks):
-            band_of[places == places[stack]] = band
+            band_of[keys == keys[stack]] = band
         *named, rest = self._by_band(snapshots, band_of, len(stacks) + 1)
         sites = [
             SiteHistory(site_of(self._recording, stack), via_of(self._recording, stack), amounts)
@@ -58,11 +58,11 @@ class History:
 
     def largest_sites(self, changes: pd.DataFrame, count: int, wanted: list[int]) -> list[int]:
         """A stack of each of the sites that ever held most. Those of `wanted` are among them."""
-        places = _places(self._recording)
-        steps = changes.amount.groupby([places[changes["stack"].to_numpy()], changes.moment.to_numpy()]).sum()
+        keys = _site_keys(self._recording)
+        steps = changes.amount.groupby([keys[changes["stack"].to_numpy()], changes.moment.to_numpy()]).sum()
         most = steps.groupby(level=0).cumsum().groupby(level=0).max().sort_values(ascending=False, kind="stable")
-        chosen = list(dict.fromkeys([*places[wanted].tolist(), *most.index[:count].tolist()]))[:count]
-        return [int((places == place).argmax()) for place in chosen]
+        chosen = list(dict.fromkeys([*keys[wanted].tolist(), *most.index[:count].tolist()]))[:count]
+        return [int((keys == key).argmax()) for key in chosen]
 
     def by_use(self, snapshots: np.ndarray, uses: Uses) -> dict[str, np.ndarray]:
         """A stack's use depends on what else is held, so each moment is split by itself."""
@@ -92,7 +92,7 @@ class History:
             yield moment, block["process"][chosen], block["stack"][chosen], amount
 
 
-def _places(recording: Recording) -> np.ndarray:
+def _site_keys(recording: Recording) -> np.ndarray:
     """For each stack, a number that it shares with those of one site and via function. A line may run a trainer."""
     frames = recording.frames
     functions = np.append(pd.factorize(frames.file.fillna("") + " " + frames.function.fillna(""))[0], -1)

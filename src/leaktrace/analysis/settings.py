@@ -23,8 +23,8 @@ class Installed:
         kind = device and device.partition(":")[0]
         for one in framework.settings:
             exists = one.trouble == trouble and one.device in (None, kind) and version >= one.since
-            is_idle = one.unless and re.search(one.unless, state, re.MULTILINE)
-            if exists and not is_idle and re.search(one.needs, state, re.MULTILINE):
+            is_needless = one.unless and re.search(one.unless, state, re.MULTILINE)
+            if exists and not is_needless and re.search(one.needs, state, re.MULTILINE):
                 return one.sentence
         return ""
 

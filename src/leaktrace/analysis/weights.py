@@ -43,7 +43,7 @@ class Weights:
         first = [one.device for one in diagnosis.ending.largest[:1]] + [one.device for one in diagnosis.findings]
         return [name for name in dict.fromkeys([*first, *known]) if name and name in known]
 
-    def subjects(self, view: str) -> list[tuple[str, str | None]]:
+    def resources_by_device(self, view: str) -> list[tuple[str, str | None]]:
         """Each of `resources`, with every device by itself and then, if there are several, all of them together."""
         devices: list[str | None] = [*self.devices()]
         devices += [None] * (len(devices) != 1)

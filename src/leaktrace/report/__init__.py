@@ -1,1 +1,1 @@
-"""Everything that a user sees: terminal, page, plots, flame graphs and exports. It draws and concludes nothing."""
+"""Everything that a user sees: terminal, page, plots, flame graphs and exports. It draws, and concludes nothing."""

@@ -32,7 +32,7 @@ class Figures(NamedTuple):
 
 
 class Metrics:
-    """A collector for `prometheus_client`. Another thread may call `update` at any time."""
+    """What `prometheus_client` calls `collect` on. Another thread may call `update` at any time."""
 
     def __init__(self) -> None:
         self._figures = Figures()

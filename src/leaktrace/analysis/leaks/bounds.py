@@ -12,7 +12,7 @@ _LAST_PART = 1 / 6  # of the rise. Growth that went on for longer after the hold
 
 
 def with_bound(finding: Finding, rounds: Rounds) -> Finding:
-    """`finding` has its forecast already."""
+    """Adds where the growth will stop, and whether that fits. `finding` must have its forecast already."""
     holder, end = finding.holder, float(rounds.edges[-1])
     if holder is None or holder.full_at is None or not holder.capacity or not holder.items_per_second:
         return finding

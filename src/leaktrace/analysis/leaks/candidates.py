@@ -16,8 +16,8 @@ from leaktrace.analysis.results import NATIVE, Holder, Site
 from leaktrace.analysis.schedule.epochs import Schedule
 from leaktrace.trace.resources import resource_of
 
-_MOST_CANDIDATES = 40  # of each strength
-_MAJORITY = 0.7
+_MOST_CANDIDATES = 40  # that rise, and as many that creep
+_MAJORITY = 0.7  # of the gain
 
 
 @dataclass(eq=False)

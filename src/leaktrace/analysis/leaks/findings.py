@@ -291,11 +291,11 @@ def _bytes(draft: _Draft) -> float:
     return sum(load.per_second for load in draft.loads if load.resource not in COUNTED_RESOURCES)
 
 
-def _absorb(group: _Draft, effect: _Draft) -> None:
-    if group.finding.resource != "process":
+def _absorb(cause: _Draft, effect: _Draft) -> None:
+    if cause.finding.resource != "process":
         part = Part(effect.finding.resource, effect.finding.device, Site(), effect.finding.growth)
-        group.finding = replace(group.finding, parts=(*group.finding.parts, part))
-        group.loads += effect.loads
+        cause.finding = replace(cause.finding, parts=(*cause.finding.parts, part))
+        cause.loads += effect.loads
 
 
 def _urgency(draft: _Draft) -> tuple[float, float]:

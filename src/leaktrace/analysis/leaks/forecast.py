@@ -12,7 +12,7 @@ from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import limit_of, resource_of
 
 WEEK = 7 * 24 * 3600.0
-_NEGLIGIBLE = 0.01  # of a limit, in a week
+NEGLIGIBLE = 0.01  # of a limit, in a week
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def is_negligible(recording: Recording, loads: list[Load]) -> bool:
     """
     rates = _rates_against_limits(recording, [load for load in loads if load.resource not in ("thread", "process")])
     shares = [rate * WEEK / value for key, rate in rates.items() if (value := recording.limit(*key))]
-    return bool(shares) and max(shares) < _NEGLIGIBLE
+    return bool(shares) and max(shares) < NEGLIGIBLE
 
 
 def _rates_against_limits(recording: Recording, loads: list[Load], since: float = 0.0) -> dict[tuple[str, int], float]:

@@ -12,7 +12,7 @@ from leaktrace.analysis.leaks.site_floors import SiteFloors
 from leaktrace.analysis.schedule.epochs import Schedule
 from leaktrace.analysis.schedule.passes import Pass
 
-_LINGER_SECONDS = (5.0, 6.0, 7.0, 8.0)  # its memory then waits for the cyclic collector
+_LINGER_SECONDS = (5.0, 6.0, 7.0, 8.0)  # its memory then waits for the garbage collector
 _MOST_BATCHES = 2.5  # that one iterator is taken to hold
 
 

@@ -14,7 +14,7 @@ from leaktrace.trace.recording import Recording
 
 def reconcile(recording: Recording, rounds: Rounds, totals: Totals, processes: Resident) -> Reconciliation | None:
     """Compares the moments of least resident memory in the first round after warm-up and in the last."""
-    resident = totals.of("anonymous") + totals.of("shared")
+    resident = totals.resident()
     if len(rounds) < 2 or not resident.any() or not knows_shares(recording):
         return None
     own, copied, reserved = (

@@ -55,7 +55,7 @@ def _is_full(finding: Finding) -> bool:
     holder = finding.holder
     if holder is None or holder.kind != VARIABLE or holder.items_per_second or holder.is_chain:
         return False
-    return any(one.is_item for one in holder.references[holder.position + 1 :][:1])
+    return any(one.is_item for one in holder.beyond[:1])
 
 
 def _doubted(finding: Finding, share: float) -> Finding:

@@ -12,7 +12,7 @@ from leaktrace.analysis.leaks import doubt, growth
 from leaktrace.analysis.leaks.bridging import bridge_losses
 from leaktrace.analysis.leaks.candidates import Candidate, Candidates, least_of
 from leaktrace.analysis.leaks.findings import FindingWriter
-from leaktrace.analysis.leaks.forecast import WEEK
+from leaktrace.analysis.leaks.forecast import NEGLIGIBLE, WEEK
 from leaktrace.analysis.leaks.grouping import group_candidates, scattered_groups
 from leaktrace.analysis.leaks.lingering import only_lingers, outlasted
 from leaktrace.analysis.leaks.piling import without_large_blocks
@@ -76,7 +76,7 @@ class Judge:
         """The least rate of host memory that this run would have shown, at whichever site."""
         sites, recording = self.sites, self._recording
         limit = min(filter(None, (recording.limit("cgroup"), recording.limit("host"))), default=0)
-        negligible = 0.01 * limit / WEEK * self.rounds.unit_seconds
+        negligible = NEGLIGIBLE * limit / WEEK * self.rounds.unit_seconds
         on_host = sites.table.resource.isin(("heap", "shm", "pinned")).to_numpy()
         series = growth.Series(sites.floors[on_host], sites.variances[on_host], self.rounds.positions)
         # What came once may come in each, so only a leak well above it is ruled out.
@@ -105,6 +105,7 @@ class Judge:
         return Judgement(shortfall=self.rounds.as_long_again(reason) if reason else None, filling=filling)
 
     def _is_plausible(self, candidate: Candidate) -> bool:
+        """False if it only replaces blocks from before the trace, is never written, or lingers in Paddle's loader."""
         if self._renewals.explain(candidate):
             return False
         return self.resident.weigh(candidate) is not None and not only_lingers(candidate, self.sites, self._schedule)

@@ -41,7 +41,7 @@ from leaktrace.trace.recording import Recording
 from leaktrace.trace.resources import resource_of
 
 _WELL_ABOVE, _LEAST_RISE = 1.5, 64 << 20  # times the baseline, and bytes above it
-_NEAR_A_LIMIT = 0.8
+_NEAR_A_LIMIT = 0.8  # of the limit, in use
 _ONE_RANK = 0.7  # of the rise
 _FEWEST_STEPS = 3  # before a peak, to tell what a step usually takes
 

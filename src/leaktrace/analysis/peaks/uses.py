@@ -115,7 +115,11 @@ class Uses:
 
     @cached_property
     def _by_stack(self) -> tuple[np.ndarray, np.ndarray]:
-        """Places in `USES`: what each stack's frames tell; and what its bare operator makes, if it is in a loop."""
+        """Two indices into `USES` for each stack, or `_NONE`.
+
+        The first is the use that its frames tell. The second is what the native operator that its line calls would
+        make, which counts only where the frames tell nothing and the line is in a loop.
+        """
         recording = self._recording
         frames, stacks = recording.frames, recording.stacks
         told, bare = _of_frames(frames)

@@ -13,8 +13,8 @@ from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
 
 # Loaders poll their workers every 5 s. A process that lives much longer than that has survived their death.
-_NOTICED_WITHIN = 30.0
-_AT_ONCE = 0.2
+_NOTICED_WITHIN = 30.0  # seconds
+_AT_ONCE = 0.2  # seconds, within which the order of two processes' starts or ends means nothing
 _SIGNAL_BASE = 128  # of a shell's status
 # A job that is asked to stop may first save a checkpoint. One that lives on for longer has ignored the request.
 _STOPPING_SECONDS = 120.0

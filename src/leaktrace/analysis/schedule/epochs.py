@@ -242,7 +242,7 @@ def find_schedule(recording: Recording) -> Schedule:
 def _process_schedule(
     told: list[events.Epoch], passes: list[Pass], stages: list[Stage], phases: list[Span], script_end: float
 ) -> ProcessSchedule:
-    """The user's epochs come first. A trainer's count where it does all the training, and else the passes' do."""
+    """Epochs are the user's marks; else a trainer's, if it does all the training; else those of the passes."""
     marks = [fact for fact in told if fact.get("source") in _USERS_SOURCES]
     in_trainer = all(stages_at(stages, sorted(one.end for one in passes if one.trained)))
     if marks or (told and in_trainer):

@@ -78,7 +78,7 @@ class _Allocators:
         self._named_above = nearest(self._parent_of, is_named[self._frame_of])
 
     def passed_by(self, of_blocks: np.ndarray) -> np.ndarray:
-        """The stacks that can be seen not to run through the allocator of these."""
+        """Flags the stacks that are seen to bypass the pool's allocator. `of_blocks` flags its live blocks' stacks."""
         frame_of, is_native, functions = self._frame_of, self._is_native, self._functions
         reporting = self._leaves[of_blocks]
         native = reporting[is_native[frame_of[reporting]]]

@@ -46,7 +46,7 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
 
 def all_layers(weights: Weights) -> list[Layer]:
     """Every view and resource that has something to draw, the most telling first."""
-    choices = [(view, *subject) for view in VIEWS for subject in weights.subjects(view)]
+    choices = [(view, *key) for view in VIEWS for key in weights.resources_by_device(view)]
     layers = [Layer(*choice, weights.rows(*choice)) for choice in choices]
     return [layer for layer in layers if len(layer.rows)]
 
@@ -94,7 +94,7 @@ class FlameGraph:
         """The most telling layer that fits what was asked for."""
         of_several = name == "device" and len(self._weights.devices()) > 1
         for candidate in [view] if view else ["leaks", "peak", "end"]:
-            for resource, device in self._weights.subjects(candidate):
+            for resource, device in self._weights.resources_by_device(candidate):
                 if name in (None, resource, device) and not (of_several and device):
                     rows = self._chosen(self._weights.rows(candidate, resource, device))
                     if len(rows):

@@ -158,7 +158,7 @@ def _layers(layers: list[Layer], cells: list[pd.DataFrame], nearest: np.ndarray)
     return [
         {
             "view": layer.view,
-            **_subject(layer.resource, layer.device),
+            **_resource_words(layer.resource, layer.device),
             "groups": _by_group(rows.amount.groupby([rows.group.to_numpy(), nearest[rows.node.to_numpy()]]).sum()),
         }
         for layer, rows in zip(layers, cells)
@@ -196,7 +196,7 @@ def _past(past: Past, nearest: np.ndarray) -> dict[str, Any]:
         rows = _summed(one.rows.assign(node=nearest[one.rows.node.to_numpy()]))
         ends = np.searchsorted(rows.moment, np.arange(len(past.moments)), side="right")
         columns = {name: rows[name].tolist() for name in ("group", "node", "amount")}
-        resources.append({**_subject(one.resource, one.device), "ends": ends.tolist(), **columns})
+        resources.append({**_resource_words(one.resource, one.device), "ends": ends.tolist(), **columns})
     return {"moments": past.moments.tolist(), "resources": resources}
 
 
@@ -211,5 +211,5 @@ def _most_held(rows: pd.DataFrame) -> pd.DataFrame:
     return steps.groupby(level="node").cumsum().groupby(level="node").max().clip(lower=0).reset_index()
 
 
-def _subject(resource: str, device: str | None) -> dict[str, Any]:
-    return {"resource": visible(units.subject_name(resource, device)), "nouns": units.nouns(resource)}
+def _resource_words(resource: str, device: str | None) -> dict[str, Any]:
+    return {"resource": visible(units.menu_name(resource, device)), "nouns": units.nouns(resource)}

@@ -13,7 +13,7 @@ from leaktrace.report.flame.tree import NOTE, Box
 from leaktrace.report.html.render import render
 from leaktrace.report.words import units
 
-WIDTH, ROW, CHARACTER, NARROWEST = 1200, 18, 6.7, 0.5
+WIDTH, ROW, CHARACTER, NARROWEST = 1200, 18, 6.7, 0.5  # pixels
 
 
 @dataclass

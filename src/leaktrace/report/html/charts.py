@@ -59,7 +59,9 @@ class Charts:
         panels = timeline_panels(run)
         self._panels, self.more_panels = panels[:MOST_PANELS], max(0, len(panels) - MOST_PANELS)
         shown = {(panel.resource, panel.device) for panel in self._panels}
-        self._histories = [History(run.recording, *key) for key in Weights(run).subjects("end") if key in shown]
+        self._histories = [
+            History(run.recording, *key) for key in Weights(run).resources_by_device("end") if key in shown
+        ]
         self._processes = np.zeros((0, len(run.recording.snapshots))) if processes is None else processes
         self._marks = _with_few_warnings(find_marks(run)) if panels else []
 
@@ -181,16 +183,16 @@ class Charts:
         return ", ".join([f"{units.amount(line.max(), panel.resource)} in {name}", *whole])
 
     def _add(self, kind: str, resource: str, device: str | None, **fields: Any) -> int:
-        subject = self._subject(resource, device)
-        self._charts.append({"kind": kind, "nouns": units.nouns(resource), "subject": subject, **fields})
+        in_flame = self._flame_resource(resource, device)
+        self._charts.append({"kind": kind, "nouns": units.nouns(resource), "subject": in_flame, **fields})
         return len(self._charts) - 1
 
-    def _subject(self, resource: str, device: str | None) -> str:
+    def _flame_resource(self, resource: str, device: str | None) -> str:
         """The flame graph's resource for a choice on this one's chart. The kernel's figures have no stacks."""
         if resource not in TRACED_RESOURCES:
             on_host = [name for name, _ in concerns(self._run) if resource_of(name).host_level]
             resource = "device" if device else next(iter(on_host), "heap")
-        return visible(units.subject_name(resource, device))
+        return visible(units.menu_name(resource, device))
 
     def _mark(self, mark: Mark) -> dict[str, Any]:
         """`chart` is the title of the one chart that has the mark, if not all do."""
@@ -206,15 +208,15 @@ class Charts:
                 "words": words,
                 "chart": name,
                 "amount": about.amount,
-                "subject": self._subject(resource, about.device),
+                "subject": self._flame_resource(resource, about.device),
                 "listed": listed,
             }
         if isinstance(about, Notice):
             return {**data, "words": visible(about.kind), "detail": shorten(visible(about.message), 300)}
         held = ending.largest[0] if ending.largest else None
-        subject = self._subject(held.resource, held.device) if held else None
+        in_flame = self._flame_resource(held.resource, held.device) if held else None
         words = "failed" if ending.cause in ("error", "unknown") else f"died: {cause_words(ending)}"
-        return {**data, "words": words, "subject": subject}
+        return {**data, "words": words, "subject": in_flame}
 
 
 def _with_few_warnings(marks: list[Mark]) -> list[Mark]:

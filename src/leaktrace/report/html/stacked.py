@@ -30,7 +30,7 @@ def stacked_charts(
         return
     leaks = [one.stacks[0][0] for one in run.diagnosis.findings if (one.resource, one.device) == key and one.stacks]
     sites = history.by_site(snapshots, history.largest_sites(changes, SITES, leaks))
-    chart = {"kind": "stacked", "nouns": None, "subject": visible(units.subject_name(*key))}
+    chart = {"kind": "stacked", "nouns": None, "subject": visible(units.menu_name(*key))}
     yield {**chart, "by": "site", "lines": [_site_band(one, colour, run.folder) for colour, one in enumerate(sites)]}
     by_use = history.by_use(snapshots, uses)
     if by_use.keys() - {OTHER}:

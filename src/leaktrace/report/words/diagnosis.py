@@ -23,7 +23,7 @@ _OWN_LINE = ("pinned", "device")
 _UNWRITTEN = 1.1  # times the peak of resident memory
 _MANY = 50  # descriptors, threads or processes; every job with a loader has a few dozen
 _MANY_FINDINGS, _MOST_TESTS = 5, 20
-_MANY_MORE = 10  # the same; a loader that starts adds fewer
+_MANY_MORE = 10  # descriptors, threads or processes gained; a loader that starts adds fewer
 
 
 @dataclass
@@ -211,8 +211,8 @@ def _state(level: Level, diagnosis: Diagnosis) -> str:
     return "held" if grew or diagnosis.verdict == TOO_SHORT else "steady"
 
 
-def _peak(level: Level | None) -> str:
-    return f"peak {units.size(level.amount)}" if level and level.amount else ""
+def _peak(peak: Peak) -> str:
+    return f"peak {units.size(peak.amount)}" if peak.amount else ""
 
 
 def _notices(diagnosis: Diagnosis, folder: str) -> Iterable[str]:

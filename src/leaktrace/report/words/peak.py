@@ -15,8 +15,8 @@ from leaktrace.trace.resources import limit_of
 _SITES_SHOWN = 3
 _NEWSWORTHY_SITE = 0.1  # of the rise
 _NEWSWORTHY_USE = 0.01  # of the peak
-_NEWSWORTHY_LIMIT = 0.5
-_NEARLY_ALL = 0.9
+_NEWSWORTHY_LIMIT = 0.5  # of the limit, in use
+_NEARLY_ALL = 0.9  # of the peak
 _NO_SITE = 0.3  # of the rise
 
 
@@ -51,7 +51,7 @@ def peak_name(peak: Peak) -> str:
 
 
 def when(peak: Peak) -> str:
-    """`in train at step 118 of epoch 3, rank 1, after 56 seconds`."""
+    """`in train at epoch 3, step 118, rank 1`, or `after 56 seconds` where nothing was counted."""
     counts = [f"{unit} {count:,}" for unit, count in (("epoch", peak.epoch), ("step", peak.step)) if count is not None]
     phase = f"in {peak.phase}" if peak.phase and peak.phase != "other" else ""
     at = f"at {', '.join(counts)}" if counts else f"after {units.duration(peak.time)}"
@@ -69,13 +69,12 @@ def _uses(peak: Peak) -> str:
 def _site_rows(peak: Peak, folder: str) -> Iterable[Row]:
     rise = peak.amount - (peak.baseline or 0)
     for index, one in enumerate(peak.sites):
-        # A leak's own card has its holder.
         minor = index >= _SITES_SHOWN or (index > 0 and one.bytes < _NEWSWORTHY_SITE * rise)
         before = f"in {units.plural(one.processes, 'worker')} at " if one.role == "worker" else ""
         # One line may run a whole trainer, and its source is shown once.
         site = replace(one.site, source=None) if one.site in (above.site for above in peak.sites[:index]) else one.site
         yield site_row(f"+{units.size(one.bytes)}", site, folder, before, minor, one.via)
-        if one.holder and not one.leaks:
+        if one.holder and not one.leaks:  # a leak's own card has its holder
             yield kept_by_row(one.holder, folder, minor=minor)
     rest = rise - sum(one.bytes for one in peak.sites)
     if rest >= _NO_SITE * rise and rest >= _NEWSWORTHY_SITE * peak.amount:

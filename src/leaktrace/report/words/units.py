@@ -23,8 +23,8 @@ def resource_name(resource: str, device: str | None = None) -> str:
     return limit_of(resource).label if resource in LIMITS.keys() - RESOURCES.keys() else resource_of(resource).label
 
 
-def subject_name(resource: str, device: str | None) -> str:
-    """In a menu that also has each device by itself."""
+def menu_name(resource: str, device: str | None) -> str:
+    """What the flame graph's menu calls a resource. That lists each device by itself too."""
     if resource == "device":
         return device or "all devices"
     return resource_name(resource) + (f" on {device}" if device else "")

@@ -21,9 +21,9 @@ def holder_at_peak(site: Growing, searches: Iterable[events.Search]) -> Holder |
     def own(rows: list[events.Held]) -> list[events.Held]:
         return [row for row in rows if row["resource"] == site.resource and row["stack"] in stacks]
 
-    sights = [(sum(row["bytes"] for row in own(fact["sought"])), fact) for fact in searches]
-    sights = sorted((one for one in sights if one[0] >= LEAST_SHARE * rise), key=lambda one: -one[0])
-    for live, fact in sights[:_MOST_TRIED]:
+    looks = [(sum(row["bytes"] for row in own(fact["sought"])), fact) for fact in searches]
+    looks = sorted((one for one in looks if one[0] >= LEAST_SHARE * rise), key=lambda one: -one[0])
+    for live, fact in looks[:_MOST_TRIED]:
         tree = Tree(fact)
         amounts = tree.sums((row["branch"], row["bytes"]) for row in own(fact["held"]))
         # What the site usually has may be in any one branch.

@@ -18,7 +18,7 @@ from leaktrace.frameworks import any_of
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
 
-COUNT_TOLERANCE = 1.5
+COUNT_TOLERANCE = 1.5  # times, either way, that the files a holder gains may differ from the site's descriptors
 
 _KEYS = {"process", "path", "type", "counts", "items", "gained", "seconds", "examined"}
 

@@ -34,7 +34,7 @@ def describe(chosen: Chosen, site: Growing, process: int) -> Holder | None:
     position = len(route) - 1 if items > 0 else within_layers(references, len(route) - 1)
     name = name_of(references[: position + 1], is_one_of_several=position >= len(route))
     if root.edge == "garbage" or (root.edge == "native" and not name.text):
-        return _of_strays(references, chosen.share)
+        return _garbage_or_native(references, chosen.share)
     if not name.text or (len(route) == 1 and root.edge != "atexit"):
         return None
     own = references[position]
@@ -65,7 +65,7 @@ def _only_runs(root: Reference, resource: str) -> bool:
     return resource in ("thread", "process") or (root.edge == "frame" and root.objects > 1)
 
 
-def _of_strays(references: tuple[Reference, ...], share: float | None) -> Holder | None:
+def _garbage_or_native(references: tuple[Reference, ...], share: float | None) -> Holder | None:
     kind = GARBAGE if references[0].edge == "garbage" else NATIVE
     first = references[1].type if len(references) > 1 else None
     if kind == NATIVE and first in _CODE:

@@ -53,7 +53,7 @@ class Searches:
 
 
 @dataclass
-class _Sight:
+class _Look:
     """What one search saw of a site."""
 
     tree: Tree
@@ -76,17 +76,17 @@ class _Choice:
 
     def unheld(self) -> Holder | None:
         """A search that finished found no path to the blocks, nor anything that might keep them out of sight."""
-        sight = next((one for one in self._telling if one.tree.fact["reach"] == "everything"), None)
-        if sight is None or self._site.resource not in ("heap", "pinned", "device"):
+        look = next((one for one in self._telling if one.tree.fact["reach"] == "everything"), None)
+        if look is None or self._site.resource not in ("heap", "pinned", "device"):
             return None
-        if self.unseen.may_hide_it(sight.tree):
+        if self.unseen.may_hide_it(look.tree):
             return None
         if self._seen:
             return self._seen
-        share = min(sight.live - sight.amounts[TOP], sight.grown) / sight.grown
+        share = min(look.live - look.amounts[TOP], look.grown) / look.grown
         # Python's own objects have parts that no search knows.
         is_a_librarys = self._site.share_in_libraries(lambda path: package_of(path) is not None) >= NEARLY_ALL
-        if share < NEARLY_ALL or not is_a_librarys or sight.amounts[TOP] > LEAST_SHARE * sight.grown:
+        if share < NEARLY_ALL or not is_a_librarys or look.amounts[TOP] > LEAST_SHARE * look.grown:
             return None
         return Holder("", "", kind=NATIVE, share=share)
 
@@ -96,8 +96,8 @@ class _Choice:
         return next(filter(None, (way(late) for late in self._telling for way in ways)), None)
 
     @cached_property
-    def _sights(self) -> list[_Sight]:
-        site, sights = self._site, []
+    def _looks(self) -> list[_Look]:
+        site, looks = self._site, []
         measure = (lambda row: row["count"]) if site.resource in COUNTED_RESOURCES else (lambda row: row["bytes"])
         for tree in self._trees:
             held, sought = (
@@ -108,28 +108,28 @@ class _Choice:
             blocks = tree.sums((row["branch"], row["count"]) for row in held)
             grown = self._rate * (min(tree.time, site.end) - site.start)
             if live := sum(map(measure, sought)) or amounts[TOP]:
-                sights.append(_Sight(tree, amounts, blocks, live, grown))
-        return sights
+                looks.append(_Look(tree, amounts, blocks, live, grown))
+        return looks
 
     @cached_property
-    def _telling(self) -> list[_Sight]:
+    def _telling(self) -> list[_Look]:
         """The searches that came when the site had much, the latest first. One after the rise may see its teardown."""
         least = _EARLIEST * self._rate * (self._site.end - self._site.start)
-        sights = [one for one in self._sights if one.grown > least and one.live >= LEAST_SHARE * one.grown]
-        most = max((one.live for one in sights), default=0)
-        telling = [one for one in reversed(sights) if one.live >= LEAST_SHARE * most]
+        looks = [one for one in self._looks if one.grown > least and one.live >= LEAST_SHARE * one.grown]
+        most = max((one.live for one in looks), default=0)
+        telling = [one for one in reversed(looks) if one.live >= LEAST_SHARE * most]
         return sorted(telling, key=lambda one: one.tree.time > self._site.end)
 
-    def _by_level(self, late: _Sight) -> Holder | None:
+    def _by_level(self, late: _Look) -> Holder | None:
         """All that the site had before it rose may be in any one branch, and is taken off each."""
         before = max(late.live - late.grown, 0)
         if before > late.grown:
             return None
         return self._holder_of_gains(late, [amount - before for amount in late.amounts], min(late.grown, late.live))
 
-    def _by_difference(self, late: _Sight) -> Holder | None:
+    def _by_difference(self, late: _Look) -> Holder | None:
         """From the first search. What comes and goes differs too, so only the largest gain is believed."""
-        early = self._sights[0]
+        early = self._looks[0]
         growth = late.grown - max(early.grown, 0)
         if growth < LEAST_SHARE * late.grown:
             return None
@@ -137,14 +137,14 @@ class _Choice:
         holder = self._holder_of_gains(late, [gain * (gain <= _MOST_GAIN * growth) for gain in gains], growth)
         return holder and replace(holder, beside=())
 
-    def _holder_of_gains(self, late: _Sight, gains: list[float], growth: float) -> Holder | None:
+    def _holder_of_gains(self, late: _Look, gains: list[float], growth: float) -> Holder | None:
         holders = list(self._each_holder(late, gains, growth))
         shares = [holder.share or 0 for holder in holders]
         if not holders or (shares[0] < LEAST_SHARE and sum(shares) < NEARLY_ALL):
             return None
         return replace(holders[0], beside=tuple(one for one in holders[1:] if one.kind != NATIVE))
 
-    def _each_holder(self, late: _Sight, gains: list[float], growth: float) -> Iterator[Holder]:
+    def _each_holder(self, late: _Look, gains: list[float], growth: float) -> Iterator[Holder]:
         """The largest first."""
 
         def fits(branch: int) -> bool:
@@ -162,20 +162,20 @@ class _Choice:
             yield holder
             gains, left = tree.without(branch, gains), left - share
 
-    def _earlier(self, late: _Sight, branch: int) -> tuple[_Sight, int] | None:
+    def _earlier(self, late: _Look, branch: int) -> tuple[_Look, int] | None:
         """The first search before it that has the same branch."""
         key = late.tree.keys[branch]
-        earlier = (one for one in self._sights if one.tree.time < late.tree.time and key in one.tree.by_key)
+        earlier = (one for one in self._looks if one.tree.time < late.tree.time and key in one.tree.by_key)
         return next(((one, one.tree.by_key[key]) for one in earlier), None)
 
-    def _items(self, late: _Sight, branch: int) -> float:
+    def _items(self, late: _Look, branch: int) -> float:
         """How many the holder gains each second."""
         length, amount = late.tree.references[branch].length, late.amounts[TOP]
         is_exact, seconds = late.blocks[branch] >= length / 2, late.tree.time - self._site.start
         if earlier := self._earlier(late, branch):
-            sight, same = earlier
-            length, amount = length - sight.tree.references[same].length, amount - sight.amounts[TOP]
-            seconds = min(late.tree.time, self._site.end) - max(sight.tree.time, self._site.start)
+            look, same = earlier
+            length, amount = length - look.tree.references[same].length, amount - look.amounts[TOP]
+            seconds = min(late.tree.time, self._site.end) - max(look.tree.time, self._site.start)
         # Items that come in bursts are counted better by their bytes than by the clock.
         if is_exact and amount > 0:
             return length * self._rate / amount

@@ -13,7 +13,7 @@ from leaktrace.analysis.leaks.holders.tree import TOP, Tree
 from leaktrace.analysis.results import Holder
 from leaktrace.frameworks import framework_of, package_of
 
-_LEAST_RISE = {"nodes": 16, "objects": 4, "tensors": 4}
+_LEAST_RISE = {"nodes": 16, "objects": 4, "tensors": 4}  # in number, by the kind of `unseen`
 
 
 class Unseen:
