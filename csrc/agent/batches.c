@@ -1,4 +1,4 @@
-/* Follows a pass that has nothing new to tell, with none of the agent's Python. */
+/* Follows a steady pass: one that has nothing new to tell, so that its batches need none of the agent's Python. */
 #include "agent/counts.h"
 #include "agent/frames.h"
 #include "agent/native.h"

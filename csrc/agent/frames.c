@@ -4,7 +4,7 @@
 #include "agent/text.h"
 #include "stacks/python_frames.h"
 
-#define FRAMES_STACK_TOP 64 /* in 3.11 */
+#define FRAMES_STACK_TOP 64 /* its offset in a frame of 3.11 */
 
 static char agent_prefix[LT_LONGEST_FILE], standard_library[LT_LONGEST_FILE];
 static bool frees_linked_frames;

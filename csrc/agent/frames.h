@@ -8,7 +8,7 @@ typedef enum { LT_USERS, LT_LIBRARYS, LT_IMPORTERS, LT_AGENTS } lt_author;
 
 void lt_frames_init(void);
 
-/* For agent's code that runs before it could say where it lies. */
+/* For an attach, whose script must count as the agent's code before it can call `native.set_places`. */
 void lt_set_agent_folder(const char *folder);
 
 /* Who wrote a file, by its name. */

@@ -7,8 +7,8 @@
 #include "stacks/interpreter.h"
 
 #define MOST_COMPILERS 4
-#define EXCEPTION_ARGUMENTS 24
-#define THREADS_OVERFLOWED 36
+#define EXCEPTION_ARGUMENTS 24 /* the offset of `args` in an exception */
+#define THREADS_OVERFLOWED 36  /* the offset of `overflowed` in a PyThreadState, before 3.10 */
 
 typedef struct py_traceback {
     py_object head;

@@ -14,9 +14,9 @@
 #define NEVER UINT64_MAX
 #define CALM_SHARE 0.125 /* of the budget of a task that rests, while nothing is seen to grow */
 #define LASTING_SECONDS 2
-#define CLOCK_EVERY 64
+#define CLOCK_EVERY 64       /* items */
 #define LEAST_BUSY 0.25      /* a process that mostly waits has this much of the budget */
-#define BRIEF_SECONDS 0.0005 /* of a task that rests, or of any while something grows, count as they are even then */
+#define BRIEF_SECONDS 0.0005 /* of a run cost no more in such a process, if the task rests or something has grown */
 
 typedef struct {
     double paid_until, first, last, last_cpu, last_cost, usual_cost;

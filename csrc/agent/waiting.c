@@ -12,7 +12,7 @@
 /* A main thread that works takes its own turns. One that is in an operator may be changing the tensors that a turn
  * would ask about. */
 #define WATCHED_SECONDS 0.25
-#define MOST_BUSY 0.02
+#define MOST_BUSY 0.02 /* of a core, for the main thread to count as waiting */
 
 static void *(*current_thread)(void); /* the one that holds the GIL; from 3.12, only if it is this one */
 static int (*add_pending_call)(void *interpreter, int (*call)(void *), void *argument, int main_thread_only);

@@ -12,7 +12,7 @@
 static struct {
     bool taken, unfinished;
     uint8_t generation;
-    size_t place;
+    size_t cursor;
     lt_resend answered;
 } resend;
 
@@ -44,7 +44,7 @@ static void begin_resend(void) {
     __atomic_store_n(&resend.answered.lost, record.lost, __ATOMIC_RELAXED);
     __atomic_store_n(&resend.answered.requests, record.requests, __ATOMIC_RELAXED);
     resend.answered.generation = record.generation;
-    resend.place = 0;
+    resend.cursor = 0;
     __atomic_store_n(&resend.unfinished, true, __ATOMIC_RELAXED);
     __atomic_store_n(&resend.generation, (uint8_t)record.generation, __ATOMIC_RELEASE);
 }
@@ -53,7 +53,7 @@ static void continue_resend(void) {
     uint8_t generation = current_generation();
     while (lt_ring_is_idle()) {
         uintptr_t address;
-        lt_block copy, *block = lt_live_next(&resend.place, &address, &copy);
+        lt_block copy, *block = lt_live_next(&resend.cursor, &address, &copy);
         if (!block) {
             __atomic_store_n(&resend.unfinished, false, __ATOMIC_RELAXED);
             LT_WRITE(LT_RESENT, resend.answered);
@@ -140,11 +140,11 @@ size_t lt_blocks_count(void) {
     return lt_live_count();
 }
 
-void lt_blocks_each(void (*visit)(uintptr_t, const lt_block *, void *), void *context) {
+void lt_blocks_each(void (*callback)(uintptr_t, const lt_block *, void *), void *context) {
     uintptr_t address;
     lt_block block;
-    for (size_t place = 0; lt_live_next(&place, &address, &block);)
-        visit(address, &block, context);
+    for (size_t cursor = 0; lt_live_next(&cursor, &address, &block);)
+        callback(address, &block, context);
 }
 
 void lt_blocks_after_fork(void) {
@@ -157,7 +157,7 @@ void lt_blocks_forget(void) {
     LT_ASSERT(!lt_active());
     uintptr_t address;
     lt_block block;
-    for (size_t place = 0; lt_live_next(&place, &address, &block);)
+    for (size_t cursor = 0; lt_live_next(&cursor, &address, &block);)
         lt_live_find(address, block.account, LT_MATCH_EXACT, true, &block);
     lt_lifetimes_clear();
     memset(&resend, 0, sizeof resend);

@@ -28,8 +28,8 @@ bool lt_block_find(uintptr_t address, lt_account account, lt_account mask, lt_bl
 
 size_t lt_blocks_count(void);
 
-/* Visits the live set, which other threads may be changing. */
-void lt_blocks_each(void (*visit)(uintptr_t address, const lt_block *block, void *context), void *context);
+/* Calls back with each block of the live set, which other threads may be changing. */
+void lt_blocks_each(void (*callback)(uintptr_t address, const lt_block *block, void *context), void *context);
 
 /* The number for LT_ACCOUNT of a kind of device, such as "gpu" or "npu"; never 0, which is no device. */
 unsigned lt_device_kind(const char *name);

@@ -107,9 +107,9 @@ bool lt_live_insert(uintptr_t address, const lt_block *block) {
     int limit = lt_settings.sample_bytes < LT_SMALLEST_ADAPTING_INTERVAL ? ALL_TABLES : SAMPLING_TABLES;
     uintptr_t *addresses;
     for (int table = 0; table < limit && (addresses = mapped_table(table)); table++) {
-        for (int turn = 0; turn < 2 * BUCKET; turn++) {
+        for (int attempt = 0; attempt < 2 * BUCKET; attempt++) {
             /* Alternating between the buckets fills the emptier one first. */
-            size_t slot = candidate(hash, table, turn % 2 * BUCKET + turn / 2);
+            size_t slot = candidate(hash, table, attempt % 2 * BUCKET + attempt / 2);
             if (__atomic_load_n(&addresses[slot], __ATOMIC_RELAXED) != EMPTY || !claim(&addresses[slot], EMPTY))
                 continue;
             copy_block(block_at(addresses, table, slot), block);
@@ -158,12 +158,12 @@ size_t lt_live_count(void) {
     return __atomic_load_n(&count, __ATOMIC_RELAXED);
 }
 
-lt_block *lt_live_next(size_t *place, uintptr_t *address, lt_block *copy) {
+lt_block *lt_live_next(size_t *cursor, uintptr_t *address, lt_block *copy) {
     size_t before = 0;
     uintptr_t *addresses;
     for (int table = 0; (addresses = existing_table(table)); before += table_slots(table++)) {
-        while (*place - before < table_slots(table)) {
-            size_t slot = (*place)++ - before;
+        while (*cursor - before < table_slots(table)) {
+            size_t slot = (*cursor)++ - before;
             *address = __atomic_load_n(&addresses[slot], __ATOMIC_ACQUIRE);
             if (*address > CHANGING) {
                 copy_block(copy, block_at(addresses, table, slot));

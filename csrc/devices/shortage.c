@@ -11,7 +11,7 @@
 
 /* A job may fail and retry in a loop for weeks. After a burst, one failure is noted in each period. */
 #define BURST 64
-#define PERIOD (60 * 1000000000ULL)
+#define PERIOD (60 * 1000000000ULL) /* nanoseconds */
 
 typedef struct {
     char text[LT_DEVICE_NAME_BYTES + 16];

@@ -9,21 +9,21 @@ extern LT_HIDDEN const char __ehdr_start[];
 extern __attribute__((weak, visibility("default"))) void __asan_init(void);
 
 typedef struct {
-    int (*visit)(struct dl_phdr_info *, size_t, void *);
+    int (*callback)(struct dl_phdr_info *, size_t, void *);
     void *context;
-} visitor;
+} listing;
 
-static int visit_unless_shim(struct dl_phdr_info *library, size_t size, void *data) {
-    const visitor *given = data;
-    return library->dlpi_addr == (uintptr_t)__ehdr_start ? 0 : given->visit(library, size, given->context);
+static int call_unless_shim(struct dl_phdr_info *library, size_t size, void *data) {
+    const listing *given = data;
+    return library->dlpi_addr == (uintptr_t)__ehdr_start ? 0 : given->callback(library, size, given->context);
 }
 
-LT_SLOW static int list_without_shim(visitor given) {
-    return LT_REAL(dl_iterate_phdr)(visit_unless_shim, &given);
+LT_SLOW static int list_without_shim(listing given) {
+    return LT_REAL(dl_iterate_phdr)(call_unless_shim, &given);
 }
 
-LT_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
+LT_EXPORT int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *context) {
     if (LT_UNLIKELY(__asan_init && !lt_has_started()))
-        return list_without_shim((visitor){visit, context});
-    return LT_REAL(dl_iterate_phdr)(visit, context);
+        return list_without_shim((listing){callback, context});
+    return LT_REAL(dl_iterate_phdr)(callback, context);
 }

@@ -92,13 +92,13 @@ static void unbind(const lt_slot *slot) {
 }
 
 /* Opening it waits for a thread that is still loading it, and keeps it loaded meanwhile. */
-static void *pass_over(const char *path, const void *visit) {
+static void *pass_over(const char *path, const void *callback) {
     const struct link_map *library = dlopen(*path ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
         return NULL;
     const struct link_map **memo = &seen[lt_mix(0, (uintptr_t)library) % LT_COUNT(seen)];
     if (*memo != library)
-        lt_each_slot(library, (void (*)(const lt_slot *))visit);
+        lt_each_slot(library, (void (*)(const lt_slot *))callback);
     *memo = library;
     dlclose((void *)library);
     return NULL;
@@ -110,7 +110,7 @@ static int read_counts(struct dl_phdr_info *module, size_t size, void *counts) {
     return 1;
 }
 
-static void pass(void (*visit)(const lt_slot *), bool over_all) {
+static void pass(void (*callback)(const lt_slot *), bool over_all) {
     struct counts now;
     dl_iterate_phdr(read_counts, &now);
     if (!over_all && now.opened == passed.opened)
@@ -119,7 +119,7 @@ static void pass(void (*visit)(const lt_slot *), bool over_all) {
         memset(seen, 0, sizeof seen);
     int saved = errno;
     lt_thread.muted++;
-    lt_find_in_libraries(pass_over, (const void *)visit);
+    lt_find_in_libraries(pass_over, (const void *)callback);
     dlerror();
     lt_thread.muted--;
     errno = saved;

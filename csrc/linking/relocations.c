@@ -21,7 +21,7 @@ const void *lt_dynamic_table(const struct link_map *library, ElfW(Sxword) tag) {
 }
 
 static void each_in(const struct link_map *library, ElfW(Sxword) table, ElfW(Sxword) size, size_t first,
-                    void (*visit)(const lt_slot *)) {
+                    void (*callback)(const lt_slot *)) {
     const ElfW(Sym) *symbols = lt_dynamic_table(library, DT_SYMTAB);
     const char *names = lt_dynamic_table(library, DT_STRTAB);
     const ElfW(Rela) *rows = lt_dynamic_table(library, table);
@@ -32,13 +32,13 @@ static void each_in(const struct link_map *library, ElfW(Sxword) table, ElfW(Sxw
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(rows[i].r_info)];
         bool is_address = type == LT_ADDRESS_IN_GOT || type == LT_CALL_IN_GOT || type == LT_ADDRESS_IN_DATA;
         if (is_address && place % sizeof(void *) == 0)
-            visit(&(lt_slot){library, (void **)place, type, symbol, names + symbol->st_name});
+            callback(&(lt_slot){library, (void **)place, type, symbol, names + symbol->st_name});
     }
 }
 
-void lt_each_slot(const struct link_map *library, void (*visit)(const lt_slot *)) {
-    each_in(library, DT_RELA, DT_RELASZ, dynamic_value(library, DT_RELACOUNT), visit);
-    each_in(library, DT_JMPREL, DT_PLTRELSZ, 0, visit);
+void lt_each_slot(const struct link_map *library, void (*callback)(const lt_slot *)) {
+    each_in(library, DT_RELA, DT_RELASZ, dynamic_value(library, DT_RELACOUNT), callback);
+    each_in(library, DT_JMPREL, DT_PLTRELSZ, 0, callback);
 }
 
 bool lt_begin_storing(void) {

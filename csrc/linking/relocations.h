@@ -27,14 +27,14 @@ typedef struct {
 /* NULL if the library has none. */
 const void *lt_dynamic_table(const struct link_map *library, ElfW(Sxword) tag);
 
-/* Visits each slot that holds the address of a symbol. */
-void lt_each_slot(const struct link_map *library, void (*visit)(const lt_slot *));
+/* Calls back with each slot that holds the address of a symbol. */
+void lt_each_slot(const struct link_map *library, void (*callback)(const lt_slot *));
 
 /* Two threads must not change one page's protection at once. False if another thread has its turn. */
 bool lt_begin_storing(void);
 void lt_end_storing(void);
 
-/* Does nothing where the loader itself could not have written, but for a relocation of code. */
+/* Does nothing unless `place` is in a segment of data, so it never changes code. */
 void lt_store_in_slot(void **place, void *value);
 
 /* The library that holds `address`, or NULL. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define WORKSPACES 256
-#define MOST_PAUSES 2000
+#define MOST_PAUSES 2000 /* of half a millisecond */
 
 enum { FREE, READING_PYTHON, BUSY };
 

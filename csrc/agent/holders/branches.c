@@ -85,7 +85,7 @@ static const char *name_edge(const lt_step *step, py_object *parent, lt_text *na
 }
 
 static void describe_code(lt_branch *branch, const py_object *code) {
-    if (!code) /* the collector has cleared its function */
+    if (!code) /* the garbage collector has cleared its function */
         return;
     branch->own_name = kept_str(lt_code_name(code));
     branch->file = kept_str(lt_code_file(code));

@@ -55,15 +55,15 @@ py_object *lt_native_find_exit_handlers(py_object *module, py_object *arguments)
     return PY_NONE;
 }
 
-void lt_each_exit_handler(void (*visit)(py_object *, void *), void *context) {
+void lt_each_exit_handler(void (*callback)(py_object *, void *), void *context) {
     for (int i = 0; handlers && i < handlers->count; i++) {
         const handler *one = handlers->handlers[i];
         py_object *parts[] = {one ? one->function : NULL, one ? one->arguments : NULL, one ? one->keywords : NULL};
         for (size_t part = 0; part < LT_COUNT(parts); part++)
             if (parts[part])
-                visit(parts[part], context);
+                callback(parts[part], context);
     }
     for (ssize_t i = 0; list && i < lt_count_items(*list); i++)
         for (ssize_t part = 0; part < lt_count_items(lt_item(*list, i)); part++)
-            visit(lt_item(lt_item(*list, i), part), context);
+            callback(lt_item(lt_item(*list, i), part), context);
 }

@@ -4,7 +4,7 @@
 
 #include "agent/python.h"
 
-/* Visits each handler's function and arguments. */
-void lt_each_exit_handler(void (*visit)(py_object *part, void *context), void *context);
+/* Calls back with each handler's function and arguments. */
+void lt_each_exit_handler(void (*callback)(py_object *part, void *context), void *context);
 
 #endif

@@ -16,8 +16,8 @@
 #define IMPORT_SECONDS 1       /* that one module may take */
 #define NEWS_BYTES (1 << 20)   /* a quarter of the least that the verdict calls a leak */
 #define NEWS_HANDLES 3
-#define FIRST_RISES 4 /* count as one that is repeated */
-#define NEWS_RATIO 1.5
+#define FIRST_RISES 4  /* the growth of a stack that has risen only once is divided by this */
+#define NEWS_RATIO 1.5 /* of the growth now to the growth at the last search */
 #define LARGE_STACK_BYTES (4 << 20)
 #define PEAK_NEWS_BYTES (32 << 20)
 #define OF_TESTS (1u << 31) /* set in the labels of tests (agent/loop/suite.py) */

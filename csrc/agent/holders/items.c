@@ -45,7 +45,7 @@ size_t lt_slots_of(py_object *object, const lt_object_layout *layout) {
     return layout->kind == LT_SET && length ? (size_t)((set *)object)->mask + 1 : length;
 }
 
-static size_t each_in_row(py_object *const *row, lt_edge edge, size_t first, size_t end, const lt_item_visitor *to) {
+static size_t each_in_row(py_object *const *row, lt_edge edge, size_t first, size_t end, const lt_item_callbacks *to) {
     for (size_t i = end; i-- > first;) {
         if (i >= first + LOOK_AHEAD)
             __builtin_prefetch(row[i - LOOK_AHEAD]);
@@ -56,7 +56,7 @@ static size_t each_in_row(py_object *const *row, lt_edge edge, size_t first, siz
 }
 
 /* Positions count removed entries too, so the last slice goes on to the end of the table. */
-static size_t each_in_dict(py_object *dict, size_t first, size_t end, const lt_item_visitor *to) {
+static size_t each_in_dict(py_object *dict, size_t first, size_t end, const lt_item_callbacks *to) {
     bool is_last = end == lt_length_of(dict);
     py_object *key, *value;
     ssize_t position = (ssize_t)first;
@@ -68,14 +68,14 @@ static size_t each_in_dict(py_object *dict, size_t first, size_t end, const lt_i
     return end - first;
 }
 
-static size_t each_in_set(const set *set, size_t first, size_t end, const lt_item_visitor *to) {
+static size_t each_in_set(const set *set, size_t first, size_t end, const lt_item_callbacks *to) {
     for (size_t i = first; i < end; i++)
         if (set->table[i].key && set->table[i].hash != -1 && !to->item(set->table[i].key, LT_MEMBER, NULL, to->context))
             return i + 1 - first;
     return end - first;
 }
 
-static size_t each_in_deque(const deque *deque, size_t first, size_t end, const lt_item_visitor *to) {
+static size_t each_in_deque(const deque *deque, size_t first, size_t end, const lt_item_callbacks *to) {
     const deque_block *block = deque->right;
     ssize_t place = deque->right_index - (deque->length - (ssize_t)end);
     for (size_t i = end; i-- > first; place--) {
@@ -87,17 +87,17 @@ static size_t each_in_deque(const deque *deque, size_t first, size_t end, const 
     return end - first;
 }
 
-size_t lt_each_item(py_object *container, size_t first, size_t end, const lt_item_visitor *visitor) {
+size_t lt_each_item(py_object *container, size_t first, size_t end, const lt_item_callbacks *to) {
     const lt_object_layout *layout = lt_traits_of(container).layout;
     if (layout->kind == LT_DICT)
-        return each_in_dict(container, first, end, visitor);
+        return each_in_dict(container, first, end, to);
     if (layout->kind == LT_SET)
-        return each_in_set((set *)container, first, end, visitor);
+        return each_in_set((set *)container, first, end, to);
     if (layout->kind == LT_DEQUE)
-        return each_in_deque((deque *)container, first, end, visitor);
+        return each_in_deque((deque *)container, first, end, to);
     py_object *const *row = layout->data ? PY_FIELD(py_object **, container, layout->data)
                                          : &PY_FIELD(py_object *, container, lt_python.layout.tuple_items);
-    return each_in_row(row, layout->kind == LT_ARRAY ? LT_MEMBER : LT_INDEX, first, end, visitor);
+    return each_in_row(row, layout->kind == LT_ARRAY ? LT_MEMBER : LT_INDEX, first, end, to);
 }
 
 long long lt_capacity_of(py_object *object) {

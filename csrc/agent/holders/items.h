@@ -39,13 +39,13 @@ typedef struct {
     bool (*item)(py_object *item, lt_edge edge, const void *name, void *context);
     void (*block)(uintptr_t address, void *context); /* that the container itself owns */
     void *context;
-} lt_item_visitor;
+} lt_item_callbacks;
 
 /* A container's items lie in this many slots, and the newest as a rule in the last. 0 for what has no items. */
 size_t lt_slots_of(py_object *object, const lt_object_layout *layout);
 
-/* Visits the slots from `first` up to `end`, and returns how many it got through. */
-size_t lt_each_item(py_object *container, size_t first, size_t end, const lt_item_visitor *visitor);
+/* Calls back for the slots from `first` up to `end`, and returns how many it got through. */
+size_t lt_each_item(py_object *container, size_t first, size_t end, const lt_item_callbacks *to);
 
 /* The most items that it will ever have, or -1. */
 long long lt_capacity_of(py_object *object);

@@ -128,10 +128,10 @@ py_object *lt_module_named(py_object *name) {
     return globals_of(*slot_of(lt_hash_str(name)));
 }
 
-void lt_each_module(lt_module_set set, void (*visit)(py_object *globals)) {
+void lt_each_module(lt_module_set set, void (*callback)(py_object *globals)) {
     for (uint16_t number = known->sets[set].first; number; number = known->modules[number].next) {
         py_object *globals = globals_of(number);
         if (globals)
-            visit(globals);
+            callback(globals);
     }
 }

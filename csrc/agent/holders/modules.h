@@ -18,6 +18,6 @@ bool lt_is_users_module(py_object *name);
 py_object *lt_module_named(py_object *name);
 
 typedef enum { LT_SCRIPTS, LT_USERS_OWN, LT_LIBRARIES } lt_module_set;
-void lt_each_module(lt_module_set set, void (*visit)(py_object *globals));
+void lt_each_module(lt_module_set set, void (*callback)(py_object *globals));
 
 #endif

@@ -6,6 +6,7 @@
 #include "stacks/layout.h"
 #include "stacks/modules.h"
 
+/* Offsets in numpy's array object. */
 #define ARRAY_DIMENSIONS 24
 #define ARRAY_SHAPE 32
 
@@ -140,7 +141,7 @@ static const lt_handle *handle_of(const py_type *type) {
 }
 
 static lt_traits look_up(const py_type *type) {
-    /* The collector's links, and from 3.11 an instance's dictionary and weak references, lie before the object. */
+    /* The garbage collector's links, and from 3.11 an instance's dictionary and weak references, lie before it. */
     size_t prefix = (type->flags & PY_HAVE_GC ? gc_header : 0) +
                     (type->flags & (PY_MANAGED_DICT | PY_MANAGED_WEAKREF) ? 2 * sizeof(void *) : 0);
     const lt_object_layout *layout = layout_of(type);

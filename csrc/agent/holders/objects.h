@@ -72,7 +72,7 @@ long long lt_handle_of(py_object *object, const lt_handle *handle);
 /* The bytes that the garbage collector keeps before an object. */
 size_t lt_gc_header(void);
 
-/* Visits what tp_traverse reports. */
+/* Calls back with what tp_traverse reports. */
 void lt_traverse(py_object *object, py_visit visit, void *context);
 
 /* Whether a dictionary is a module's, which functions and frames refer to but do not own. */

@@ -7,7 +7,7 @@
 typedef struct {
     const char *reach;   /* "variables", "libraries" or "everything" */
     const char *graphs;  /* "counted", "cut" or "skipped" */
-    const char *purpose; /* "growth" or "peak" */
+    const char *purpose; /* "growth", "peak" or "tests" */
 } lt_extent;
 
 /* Branches that have little are left out, and what they have counts for the branch above. */

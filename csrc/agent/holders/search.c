@@ -64,10 +64,10 @@ static void count_found(const lt_walked *walked, size_t first) {
             lt_sought_found((const lt_sought_block *)find->value, walked->steps[find->step].factor);
 }
 
-static void each_tensor(const lt_walked *walked, void (*visit)(py_object *)) {
+static void each_tensor(const lt_walked *walked, void (*callback)(py_object *)) {
     for (const lt_find *find = walked->finds; find < walked->finds + walked->find_count; find++)
         if (find->kind == LT_FOUND_TENSOR)
-            visit((py_object *)find->value);
+            callback((py_object *)find->value);
 }
 
 static bool has_tensors(const lt_walked *walked) {

@@ -66,7 +66,7 @@ static bool gather(void) {
     return true;
 }
 
-/* The collector knows nothing of arrays, and stops tracking a tuple or a dictionary that has only those. */
+/* The garbage collector knows nothing of arrays, and stops tracking a tuple or a dictionary that has only those. */
 static bool is_hidden_link(py_object *object) {
     lt_object_kind kind = lt_kind_of(object);
     return kind == LT_ARRAY || kind == LT_DICT || kind == LT_SEQUENCE;
@@ -91,7 +91,7 @@ static void explain_references_of(py_object *object) {
         return;
     if (PY_FIELD(py_object *, object, layout->child))
         explain(PY_FIELD(py_object *, object, layout->child), NULL);
-    lt_each_item(object, 0, lt_slots_of(object, layout), &(lt_item_visitor){.item = explain_element});
+    lt_each_item(object, 0, lt_slots_of(object, layout), &(lt_item_callbacks){.item = explain_element});
 }
 
 static bool walk_from(lt_edge edge) {

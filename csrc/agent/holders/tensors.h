@@ -8,7 +8,7 @@
 /* Exactly a framework's type of tensors. */
 bool lt_is_tensor_type(const py_type *type);
 
-/* The questions below go between these two. A framework makes objects to answer them, so the collector is off
+/* The questions below go between these two. A framework makes objects to answer them, so the garbage collector is off
  * meanwhile, and so are the job's overrides. The caller holds a reference to each tensor, and borrows none. */
 void lt_tensors_begin(void);
 void lt_tensors_end(void);

@@ -8,15 +8,15 @@
 #include "stacks/memory.h"
 
 #define NO_STEP 0x7fffffu
-#define FIRST_SLICE 1024
+#define FIRST_SLICE 1024   /* slots of a container that are followed at once; the rest are left for later */
 #define BATCH 64           /* items of a later slice, which are finished before more are taken */
 #define WIDEST_SLICE 65536 /* of a set, whose slots may nearly all be empty */
 #define MOST_LEFT 16384
-#define SEVERAL 4
-#define SHARED 16 /* references */
-#define LARGEST_BODY 512
+#define SEVERAL 4        /* items, from which those of a container are `is_listed` */
+#define SHARED 16        /* references */
+#define LARGEST_BODY 512 /* bytes of an extension's object that are searched for pointers */
 #define CLOCK_EVERY 1024 /* references */
-#define FILE_NUMBER 16
+#define FILE_NUMBER 16   /* the offset of the descriptor in a FileIO or a socket */
 
 /* Work that was left for later: the slots of a large container, or a run of steps that have not been entered. */
 typedef struct {
@@ -153,7 +153,7 @@ static bool leave(leftover work) {
 
 static void follow_items(source *from, py_object *container, size_t slots) {
     size_t first = slots > FIRST_SLICE && walk.left_count < MOST_LEFT ? slots - FIRST_SLICE : 0;
-    size_t done = lt_each_item(container, first, slots, &(lt_item_visitor){follow_item, claim_part, from});
+    size_t done = lt_each_item(container, first, slots, &(lt_item_callbacks){follow_item, claim_part, from});
     if (done < slots || walk.late)
         walk.missed |= walk.late || !leave((leftover){from->step, false, slots, done});
 }
@@ -294,7 +294,7 @@ static void take_up(leftover *work) {
     if (lt_kind_of(container) == LT_SET && end - first > WIDEST_SLICE)
         first = end - WIDEST_SLICE;
     source from = source_at(work->step, lt_traits_of(container).layout);
-    size_t done = lt_each_item(container, first, end, &(lt_item_visitor){follow_later_item, claim_part, &from});
+    size_t done = lt_each_item(container, first, end, &(lt_item_callbacks){follow_later_item, claim_part, &from});
     work->done += done;
     walk.next_clock = 0; /* empty slots take time too */
     /* A dictionary's slice is read forwards, so the rest of one that is cut short cannot be taken up. */

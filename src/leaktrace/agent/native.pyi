@@ -93,7 +93,7 @@ def search_left(namespaces: tuple[dict[str, object], ...]) -> None:
     """For the blocks that tests have left. The namespaces are roots, and the first, the runner's own, comes last."""
 
 def search_now(far: bool) -> None:
-    """For tests: a search, whatever the budget, of all that has risen."""
+    """For leaktrace's own tests: a search, whatever the budget, of all that has risen."""
 
 def hurry() -> None:
     """From now on every task is due in every turn, and a turn is due whenever one can be had."""

@@ -32,7 +32,4 @@ def type_name(instance: object) -> str:
 
 def class_attribute(kind: type, name: str) -> Any:
     """One of the attributes that `type` defines, whatever a metaclass overrides."""
-    try:
-        return type.__dict__[name].__get__(kind)
-    except AttributeError:
-        return None  # not every class has a module
+    return type.__dict__[name].__get__(kind)

@@ -26,7 +26,8 @@ VERBS = {
     "kernel": "install a Jupyter kernel",
     "demo": "trace a small leaking job",
 }
-_READERS = ("report", "flamegraph", "export", "compare", "live")  # they start no job, which would inherit a variable
+# These start no job, which would inherit the variables that `keep_libraries_small` sets.
+_READERS = ("report", "flamegraph", "export", "compare", "live")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -19,5 +19,6 @@ class Pace:
         return self._budget.left(time.monotonic() - self._began) > (0 if urgent else _URGENT_SECONDS)
 
     def spend(self, seconds: float, is_first: bool = False) -> None:
-        """The first verdict reads all of the run so far, in far less than this share of the time that the run took."""
+        """The first verdict is charged no more than a start: reading all of the run so far takes far less than
+        SHARE_OF_A_CORE of the time that the run took."""
         self._budget.spend(min(seconds, _START_SECONDS) if is_first else seconds)

@@ -184,7 +184,7 @@ def _begin_steady(current: Pass) -> None:
 
 
 def _catch_up() -> None:
-    """Takes over what the shim has seen alone."""
+    """Takes in the batches, and perhaps the end, of the steady pass that the shim has followed (batches.c)."""
     news = native.end_steady()
     if news:
         current, batches, last, ended = news

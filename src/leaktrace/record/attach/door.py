@@ -38,7 +38,7 @@ class Door:
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
         self._due: float | None = 0.0
         self._pause, self._insists = RETRY_SECONDS, False
-        self.is_open, self.is_busy = True, False  # the second, if it has come and asked for another time
+        self.is_open, self.is_busy = True, False  # busy: it has come, and asked to be tried again later
 
     def knock_if_due(self) -> None:
         if self._due is not None and self._due <= time.monotonic():

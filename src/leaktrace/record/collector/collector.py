@@ -22,8 +22,8 @@ from leaktrace.record.collector.totals import TotalsWriter
 from leaktrace.trace.file.writer import TraceWriter
 
 FLUSH_SECONDS = 2.0
-POLL_BURST_SECONDS, POLL_SHARE_OF_A_CORE = 2.0, 0.008  # with proc/pacing.py's and segment_sizes.py's
-LONGEST_POLL_PAUSE, LONGEST_CHECK_PAUSE = 2.0, 10.0
+POLL_BURST_SECONDS, POLL_SHARE_OF_A_CORE = 2.0, 0.008  # includes those of proc/pacing.py and segment_sizes.py
+LONGEST_POLL_PAUSE, LONGEST_CHECK_PAUSE = 2.0, 10.0  # seconds; a check is a thorough poll
 FIRST_CHURN_SECONDS, LONGEST_CHURN_PAUSE = 10.0, 3600.0
 
 

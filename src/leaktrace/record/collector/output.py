@@ -13,7 +13,7 @@ from leaktrace.trace.file.writer import TraceWriter
 from leaktrace.trace.resources import resource_of
 
 MOST_NOTICES = 1000
-WAITING_BYTES = 12 << 20  # of definitions that no row has used, in each turn
+WAITING_BYTES = 12 << 20  # of new definitions that no row has used, after which the oldest are forgotten
 POOLS = ("pinned", "device")
 TICK = 5  # microseconds between moments that must keep their order
 

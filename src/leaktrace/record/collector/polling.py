@@ -21,7 +21,7 @@ from leaktrace.trace.ranks import PROCESS_VARIABLES
 from leaktrace.trace.resources import LEAST_BYTES, limit_of
 
 POLLS_PER_EXAMPLE = 4
-NEW_HIGH = 1.02
+NEW_HIGH = 1.02  # times a process's highest resident memory so far
 MOST_KILLS, DYING_SECONDS = 64, 5.0  # a large process takes seconds to give its memory back
 
 
@@ -62,7 +62,7 @@ class Polling:
             with self._errors.contained("a search for processes"):
                 self._find_untraced()
         with self._errors.contained("a reading of shared memory"):
-            self._sizes.take_turn(now)
+            self._sizes.read_due(now)
         self.read_machine()
 
     def begin_late(self, pid: int) -> None:

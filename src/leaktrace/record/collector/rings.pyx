@@ -14,8 +14,8 @@ cdef uint64_t LARGEST_RING = 64 << 20
 cdef uint64_t SMALLEST_RING = 1 << 16
 cdef uint64_t LARGEST_BLOCK = 1ULL << 50
 cdef uint16_t HEAP = 0  # the account of its live blocks
-cdef uint64_t PATIENCE = 500_000_000  # with a record that is reserved and not yet written
-cdef uint64_t FAR_FUTURE = 1_000_000_000
+cdef uint64_t PATIENCE = 500_000_000  # nanoseconds, with a record that is reserved and not yet written
+cdef uint64_t FAR_FUTURE = 1_000_000_000  # nanoseconds
 
 RESOURCES = ("heap", "pinned", "device")
 LEVELS = ("live", "reserved")

@@ -15,7 +15,7 @@ from leaktrace.record.collector.output import TraceOutput
 BURST_ROWS, ROWS_PER_SECOND = 600_000, 20
 ROWS_KEPT_FOR_MARKS = 30_000
 SNAPSHOT_ROWS = 8  # what a snapshot costs beside its changes
-SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0
+SHORTEST_INTERVAL, LONGEST_INTERVAL, LONGEST_SILENCE = 0.1, 60.0, 600.0  # seconds
 INTERVALS_PER_RUN = 200
 FIRST_SECONDS, FIRST_INTERVAL = 3.0, 0.05  # so that a script of a second or two has enough for a verdict
 INTERVALS_PER_TEST = 8  # a test is looked at as a short job is, however long the suite has run
@@ -57,9 +57,9 @@ class Snapshots:
     def __init__(self, output: TraceOutput) -> None:
         self._output, self._live = output, output.live
         self._rows = Budget(BURST_ROWS, ROWS_PER_SECOND)
-        self._urgent = Budget(16, 1 / 600)
+        self._urgent = Budget(16, 1 / 600)  # snapshots at failures, once the rows are spent
         self._troughs = Budget(8, 1)
-        self._details = Budget(2, 1 / 14_400)
+        self._details = Budget(2, 1 / 14_400)  # writings of the last minutes in detail, at failures
         self._unwritten: Changes = {}
         self._recent: deque[Snapshot] = deque()
         self._recent_rows = 0

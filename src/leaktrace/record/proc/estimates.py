@@ -1,7 +1,7 @@
 """Each process's share of the job's resident memory, between the slow readings and when those disagree.
 
 A share is true only beside the others of its moment, and a fork or an exit changes them all. The counters are always
-fresh, and give a floor: the job has at least every page that one process maps. So a process answers for whatever it
+fresh, and give a bound: the job has at least every page that one process maps. So a process answers for whatever it
 maps and no other is known to be charged with, and the sum never dips as workers come and go.
 """
 
@@ -31,7 +31,7 @@ class Estimate:
         self.counters = counters
         self.shares = Shares(
             anonymous=_clamp(shares.anonymous + growth, counters.anonymous),
-            # A page that it has begun to map may be one that others map already, so only the floor follows a rise.
+            # A page that it has begun to map may be one that others map already, so only the bound follows a rise.
             shared=shares.shared if counters.shared is None else min(shares.shared, counters.shared),
             private=max(0, shares.private + growth),
             private_anonymous=max(0, shares.private_anonymous + growth),

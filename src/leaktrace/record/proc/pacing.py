@@ -5,8 +5,8 @@ from __future__ import annotations
 SHARE = 0.005  # of a core, in the long run
 CAPACITY = 1.0  # seconds of reading that can be saved up
 SPENDING_TIME = 10.0  # seconds over which what was saved is spent
-SHORTEST_INTERVAL = 0.15
-MOST_PATIENCE = 8
+SHORTEST_INTERVAL = 0.15  # seconds between the starts of two scans
+MOST_PATIENCE = 8  # times SPENDING_TIME, while scans find what was expected
 LONGEST_STALL = 0.25  # seconds of reading in one tick, during which no ring is drained
 
 

@@ -1,6 +1,6 @@
 """Reads how much of each segment is allocated: a write takes a page, and no hook sees it.
 
-A new segment is read once, so that this work follows the job's calls. It is read at every turn while it grows, or is
+A new segment is read once, so that this work follows the job's calls. It is read at every poll while it grows, or is
 among its stack's latest that are not full. All others are read in rounds. Both go as fast as their budgets allow.
 """
 
@@ -26,7 +26,7 @@ ROUNDS_BURST_SECONDS, ROUNDS_SHARE_OF_A_CORE = 0.75, 0.002
 SPENDING_SECONDS = 20.0  # over which rounds spread their burst
 EARNED_BY_A_NEW_SEGMENT = 25e-6  # seconds: one more reading of a small one
 WATCHED_PER_STACK = 16  # a few buffers that are filled late, and not the slots of a large cache
-LONGEST_TURN = 0.1  # seconds, during which no ring is drained
+LONGEST_STALL = 0.1  # seconds, during which no ring is drained
 LARGEST_READ_BY_PAGE = 4 << 30  # bytes. That takes about 10 ms, whether the pages are there or not.
 
 Mapped = Optional[tuple[Process, Mapping]]
@@ -42,9 +42,9 @@ class SegmentSizes:
         self._round: Iterator[None] | None = None
         self._round_began = self._round_cost = 0.0
         self._pages_at_last_round: WeakKeyDictionary[Process, int] = WeakKeyDictionary()
-        self._views: dict[Process, Pages] = {}  # for one turn
+        self._views: dict[Process, Pages] = {}  # for one poll
 
-    def take_turn(self, now: float) -> None:
+    def read_due(self, now: float) -> None:
         try:
             self._for_recent.spend(-EARNED_BY_A_NEW_SEGMENT * len(self._segments.recent))
             growing = list(self._growing)
@@ -172,9 +172,9 @@ def _may_grow(segment: Segment) -> bool:
     return segment.keeper is not None and not 0 < segment.size <= segment.allocated
 
 
-def _work_on(readings: Iterator[None], seconds: float = LONGEST_TURN) -> float:
-    """Goes on for one turn, and returns the CPU seconds that it took."""
-    began, deadline = time.thread_time(), time.monotonic() + min(seconds, LONGEST_TURN)
+def _work_on(readings: Iterator[None], seconds: float = LONGEST_STALL) -> float:
+    """Goes on for `seconds` at most, and returns the CPU seconds that it took."""
+    began, deadline = time.thread_time(), time.monotonic() + min(seconds, LONGEST_STALL)
     for _ in readings:
         if time.monotonic() > deadline:
             break

@@ -14,8 +14,8 @@ from leaktrace.record.collector.rings import Ring
 from leaktrace.record.collector.snapshots import Reason, Snapshots
 
 CHURN_BURST_ROWS, CHURN_ROWS_PER_SECOND = 200_000, 2
-LONGEST_EXPECTATION = 30.0
-LONGEST_MEMORY = 5.0  # of a process that is gone, whose status or orphans may still turn up
+LONGEST_EXPECTATION = 30.0  # seconds for a child that was announced to start
+LONGEST_MEMORY = 5.0  # seconds, of a process that is gone, whose status or orphans may still turn up
 
 
 class Expected(NamedTuple):

@@ -15,7 +15,7 @@ from leaktrace.record.collector.output import TraceOutput
 from leaktrace.record.collector.processes.process import Process
 
 BURST_SECONDS, SHARE_OF_A_CORE = 0.5, 0.0005
-LONGEST_TURN = 0.02  # seconds, during which no ring is drained
+LONGEST_STALL = 0.02  # seconds, during which no ring is drained
 BURST_FACTS, FACTS_PER_SECOND = 2000, 1 / 120
 NEWS_BYTES = 2 << 20
 MOST_STACKS = 32  # in one fact
@@ -52,7 +52,7 @@ class UntouchedPages:
         # A block that is all written stays so, and the others change only with the process's resident memory.
         moved = abs(resident - known.resident) >= NEWS_BYTES
         due = [one for one, size in known.untouched.items() if one in before and (size is None or (size and moved))]
-        if due and self._measure(process, known, due, began + LONGEST_TURN) and moved:
+        if due and self._measure(process, known, due, began + LONGEST_STALL) and moved:
             known.resident = resident
         self._tell(process, known)
         self._time.spend(time.thread_time() - began)

@@ -46,7 +46,7 @@ class Stacks:
         self._newly_undefined: set[int] = set()
         self.weight = 0  # in bytes, of what has come since `forget_older`
         self.edition = 0  # when it rises, the shims send their definitions again
-        self.shortened = False  # whether a stack that held something was
+        self.shortened = False  # whether a stack that held something has been shortened
 
     def define(self, key: int, origin: int, frames: bytes) -> None:
         if key in self._undefined:

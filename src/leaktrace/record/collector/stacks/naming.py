@@ -15,8 +15,9 @@ from leaktrace.trace.frame_kinds import IMPORT, RUNTIME, USER, python_kind
 
 OWNER_BYTES = 450  # what Python needs for one, beside its text
 LEFT_OUT = 0  # the owner of a frame that stands for others; no shim uses this key
-# A stack's definition is kept for two turns, and may come in the turn after its owners'.
-TURNS_KEPT = 3
+# A period ends whenever too many definitions wait (`TraceOutput.make_room`).
+# A stack's definition is kept for two periods, and may come in the period after its owners'.
+PERIODS_KEPT = 3
 # Kinds of owner: the user's Python code, other Python code that can be a site, and the rest.
 OWN, INSTALLED, OTHER = range(3)
 
@@ -32,7 +33,7 @@ class Namer:
         self._tree = tree
         self._owners = {LEFT_OUT: Owner(True, "", "<frames left out>")}
         self._kinds: dict[int, int] = {}
-        self._turn = 0
+        self._period = 0
         self._last_sent: dict[int, int] = {}
         self._next_frame = 0
         self._waiting: dict[int, list[int]] = defaultdict(list)
@@ -45,12 +46,12 @@ class Namer:
             self._owners[key] = owner = owner._replace(path=_absolute(owner.path, pid, folder))
             self._kinds[key] = _kind(owner)
             self.weight += OWNER_BYTES + len(owner.path) + len(owner.name)
-        self._last_sent[key] = self._turn
+        self._last_sent[key] = self._period
 
     def forget_oldest(self) -> None:
-        """Begins a turn. The shims must then be asked to send their owners again."""
-        self._turn, self.weight = self._turn + 1, 0
-        for key in [key for key, turn in self._last_sent.items() if turn <= self._turn - TURNS_KEPT]:
+        """Begins a period. The shims must then be asked to send their owners again."""
+        self._period, self.weight = self._period + 1, 0
+        for key in [key for key, period in self._last_sent.items() if period <= self._period - PERIODS_KEPT]:
             del self._owners[key], self._kinds[key], self._last_sent[key]
 
     def kinds(self, owners: Iterable[int]) -> bytes:
