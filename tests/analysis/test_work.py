@@ -82,7 +82,13 @@ def test_a_job_that_is_stopped_in_its_imports_is_too_short(job):
 
 @pytest.mark.parametrize(
     ("status", "ran_out", "verdict"),
-    [(-11, False, "too short"), (1, False, "too short"), (1, True, "leak"), (-9, False, "leak")],
+    [
+        (-11, False, "too short"),
+        (1, False, "too short"),
+        (2, False, "too short"),
+        (1, True, "leak"),
+        (-9, False, "leak"),
+    ],
 )
 def test_a_crash_in_a_growing_module_is_a_crash_in_the_imports_unless_memory_ran_out(job, status, ran_out, verdict):
     grow(job, job.line(1, IMPORT, OWN), 4)

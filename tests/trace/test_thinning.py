@@ -176,3 +176,76 @@ def test_a_device_keeps_its_own_low_points(tmp_path):
     thin = follow_thinned(job.cut()).read()
     low = thin.snapshots.time[level_by_snapshot(thin, thin.accounts_of("device")) == 100 * MIB]
     assert len(thin.snapshots) < 400 and low.diff().max() < 100 and low.max() > 2900
+
+
+@pytest.fixture
+def both(tmp_path, monkeypatch):
+    """A job, and the function that ends it and gives its whole and its thinned run."""
+    monkeypatch.setattr(reader, "LONG_TRACE", 0)
+    job = SyntheticJob(tmp_path / "job.ltrace")
+
+    def finish():
+        path = str(job.finish())
+        whole, thin = Run(read(path)), Run(reader.read_for_verdict(path))
+        assert len(thin.recording.snapshots) < len(whole.recording.snapshots) / 2
+        return whole, thin
+
+    return job, finish
+
+
+@pytest.mark.parametrize("leak", [0, MIB // 4])
+@pytest.mark.parametrize("devices", [(None, None), ("gpu:0", "gpu:1")])
+def test_a_leak_whose_low_points_are_thinned_away_is_still_found(both, devices, leak):
+    """Two lines take turns, so the first holds its temporaries whenever the job has least."""
+    job, finish = both
+    for device in filter(None, devices):
+        job.fact("limit", limit=device, value=16 << 30, process=job.main)
+    for step in range(1500):
+        sizes = (100 * MIB + leak * step + 900 * MIB * (step % 2), 2000 * MIB * (1 - step % 2))
+        for line, device, size in zip((1, 2), devices, sizes):
+            job.hold(job.main, "device" if device else "heap", job.line(line), size, device=device)
+        job.count(seconds=10)
+    _, thin = finish()
+    run = Run.open([str(job.path)])
+    assert thin.diagnosis.verdict == "no leak" or devices[0]
+    assert [one.site.line for one in run.diagnosis.findings] == [1] * bool(leak)
+    assert bool(run.recording.jobs[0].forgotten_snapshots) == (thin.diagnosis.verdict == run.diagnosis.verdict)
+
+
+def test_every_kill_and_the_highest_missed_peak_stay(both):
+    job, finish = both
+    job.fact("kernel", shares=True)
+    for second in range(1500):
+        spike = {300: 2000, 302: 100}.get(second, 0)
+        job.hold(job.main, "heap", job.line(1), (500 + spike) * MIB)
+        job.resident(job.main, 500 * MIB + second % 2)
+        job.snapshot(second)
+        if spike:
+            job.fact("missed_peak", time=second + 0.5, process=job.main, above=spike * MIB)
+        if second in range(600, 625, 5):
+            job.fact("oom_kill", source="cgroup", kills=1)
+            job.end_process(job.process(job.main), -9)
+    whole, thin = (run.diagnosis for run in finish())
+    assert thin.notices[0] == whole.notices[0] and "and others" in thin.notices[0].message
+    assert thin.peaks[0].amount == whole.peaks[0].amount == pytest.approx(2500 * MIB)
+
+
+def test_a_forks_unattributed_bytes_keep_their_label(both):
+    job, finish = both
+    worker = job.process(job.main)
+    for second in range(1500):
+        job.hold(job.main, "heap", job.line(1), (2 + second % 2) * MIB * (1 + 100 * (second == 700)))
+        job.hold(worker, "heap", 0, 50 * MIB * (second == 1), second == 1, label=TRAIN)
+        job.hold(worker, "heap", 0, MIB * (second > 1), second > 1, label=EVAL)
+        job.snapshot(second)
+    assert_true_to(*(run.recording for run in finish()))
+
+
+def test_several_traces_are_never_thinned(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "LONG_TRACE", 0)
+    jobs = [SyntheticJob(tmp_path / f"{host}.ltrace", host=host) for host in "ab"]
+    for second in range(1500):
+        for job, spike in zip(jobs, (700, 706)):
+            job.hold(job.main, "heap", job.line(1), (100 + 2000 * (second == spike)) * MIB)
+            job.snapshot(second)
+    assert Run.open([str(job.finish()) for job in jobs]).diagnosis.peaks[0].amount == 2200 * MIB

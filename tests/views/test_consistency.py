@@ -240,7 +240,7 @@ def test_a_leak_has_one_figure_in_the_summary_the_json_the_frames_and_the_page(c
 
 
 def rounds_in(unit, epochs=0, **counts):
-    return RoundsSummary("second", (0.0, 9.0), (9.0, 18.0), 0, epochs, None, unit, (0, 600), tuple(counts.items()))
+    return RoundsSummary("second", (0.0, 9.0), (9.0, 18.0), 0, epochs, unit, (0, 600), tuple(counts.items()))
 
 
 @pytest.mark.parametrize(

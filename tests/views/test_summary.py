@@ -8,7 +8,7 @@ from support.running import LEAKTRACE, run_bounded
 from views import traces
 
 import leaktrace
-from leaktrace.report.terminal.summary import print_summary
+from leaktrace.report.terminal.summary import examine, show_summary
 
 
 def test_a_leak_is_told_first_with_its_line_and_its_forecast(cli, leaky):
@@ -54,7 +54,7 @@ def test_an_empty_trace_says_so(cli, empty):
 
 
 def test_the_summary_after_a_run_goes_to_stderr(capsys, leaky):
-    assert print_summary(leaky) == "leak"
+    show_summary(examine(leaky))
     out, err = capsys.readouterr()
     assert out == ""
     assert "1 leak" in err

@@ -79,6 +79,16 @@ def test_a_leak_that_begins_after_a_day_is_warned_of_within_minutes(job):
     assert verdict != "leak" and lines == [7] and job.lookout.approaching()
 
 
+def test_so_is_one_on_a_device_whose_pool_is_unknown(job):
+    job.fact("limit", limit="npu:0", value=12 * GIB, process=job.main)
+    for minute in range(-24 * 60, 15):
+        size = GIB + 250 * MIB * max(minute, 0)
+        job.hold(job.main, "device", job.line(9), size, size // MIB, device="npu:0", level="reserved")
+        job.step(GIB, seconds=60)
+    run = RunSoFar(follow_thinned(job.path).read())
+    assert run.diagnosis.verdict != "leak" and [one.site.line for one in run.alarms(["npu:0"])] == [9]
+
+
 def test_what_rises_in_every_epoch_is_not_warned_of_again(job):
     for second in range(10 * 60 - 1):
         job.step(100 * MIB * (second % 60))

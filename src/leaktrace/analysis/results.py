@@ -55,7 +55,6 @@ class RoundsSummary:
     ends: tuple[float, ...]
     warm_up: int  # how many of the first rounds are not judged
     epochs: int  # how many epochs the job began, whatever the rounds are
-    seconds_per_epoch: float | None
     unit: str = "second"  # the work in which they are counted, or time
     firsts: tuple[float, ...] = ()  # how many of `unit` the job had done when each began
     counts: ByUnit = ()  # how much work the job did in all

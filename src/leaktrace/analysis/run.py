@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from leaktrace.analysis.diagnosis import diagnose
-from leaktrace.analysis.results import TOO_SHORT, Diagnosis
+from leaktrace.analysis.results import Diagnosis
 from leaktrace.analysis.schedule.epochs import Schedule, find_schedule
+from leaktrace.analysis.thinned import verdict_stands
 from leaktrace.trace.file.reader import read, read_for_verdict
 from leaktrace.trace.recording import Recording
 
@@ -18,11 +19,15 @@ class Run:
 
     @classmethod
     def open(cls, paths: Sequence[str], whole: bool = False) -> Run:
-        """Unless it must be `whole`, a long trace is thinned out, if that leaves enough for a verdict."""
-        if not whole:
+        """Unless it must be `whole`, a long trace is thinned out, if that leaves enough for its verdict.
+
+        Several are not: each would keep its own moments, and their peaks would add up.
+        """
+        if not whole and len(paths) == 1:
             run = cls(read_for_verdict(paths))
-            if not any(job.forgotten_snapshots for job in run.recording.jobs) or run.diagnosis.verdict != TOO_SHORT:
+            if not run.recording.jobs[0].forgotten_snapshots or verdict_stands(run.recording, run.diagnosis):
                 return run
+            del run  # before the larger one is read
         return cls(read(paths))
 
     @cached_property

@@ -12,6 +12,8 @@ LEAST_BYTES = 4 << 20
 LEAST_COUNT = 3
 # Readings come a second or two apart, and allocators ask the kernel for more than they were asked for.
 NEARLY_FULL = 0.9  # of a limit
+LONGEST_READING_PAUSE = 2.5  # seconds
+MOST_MISSED_PEAKS = 8  # that are looked for between two readings: those highest above them
 
 
 class Resource(NamedTuple):
@@ -94,3 +96,8 @@ def resource_of(name: str) -> Resource:
 def limit_of(name: str) -> Limit:
     """Any other name is that of a device, whose limit is its capacity."""
     return LIMITS.get(name) or Limit(name, name)
+
+
+def is_counted(name: str) -> bool:
+    """Whether a resource, or the use of a limit, is a count and not bytes."""
+    return resource_of(name).counted or bool(limit_of(name).noun)

@@ -16,8 +16,7 @@ def without_large_blocks(floors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     first = warm_up_rounds(floors.shape[1])
     if floors.shape[1] < FEWEST_ROUNDS:
         return floors
-    rises = (np.diff(blocks[:, first:]) > 0).sum(axis=1)
-    rows = np.flatnonzero(2 * rises >= floors.shape[1] - first - 1)  # at no other site is the usual step a rise
+    rows = np.flatnonzero(blocks[:, -1] > blocks[:, first:].min(axis=1))  # at no other site can blocks pile up
     floors = floors.copy()
     floors[rows, first + 1 :] += _corrections(floors[rows], blocks[rows], first)
     return floors

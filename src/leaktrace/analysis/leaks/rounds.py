@@ -98,11 +98,10 @@ class Rounds:
         return np.minimum.reduceat(levels[: self.bounds[-1]].astype(float), self.bounds[:-1])
 
     def describe(self, schedule: Schedule) -> RoundsSummary:
-        pace = self.unit_seconds if self.per == EPOCH else _seconds_per_epoch(schedule)
         edges, firsts = self.edges.tolist(), tuple((self.positions if self.firsts is None else self.firsts).tolist())
         counts = tuple((unit, count.total) for unit, count in schedule.counts.items())
         starts, ends = tuple(edges[:-1]), tuple(edges[1:])
-        return RoundsSummary(self.per, starts, ends, self.warm_up, schedule.epochs, pace, self.unit, firsts, counts)
+        return RoundsSummary(self.per, starts, ends, self.warm_up, schedule.epochs, self.unit, firsts, counts)
 
 
 def cut_rounds(recording: Recording, schedule: Schedule, totals: Totals) -> Rounds:
@@ -114,7 +113,16 @@ def cut_last_stretch(recording: Recording, schedule: Schedule, totals: Totals, r
 
     `resource` is `device`, `fd`, `thread` or `process`; any other stands for the host's memory.
     """
-    return _Cutter(recording, schedule, totals).last_climb(_RESOURCES.index(resource) if resource in _RESOURCES else 0)
+    return _Cutter(recording, schedule, totals).last_climb(_row_of(resource))
+
+
+def climbing_levels(recording: Recording, totals: Totals, resource: str) -> np.ndarray:
+    """The levels in which `cut_last_stretch` finds its climb."""
+    return np.asarray(_held(recording, totals)[_row_of(resource)])
+
+
+def _row_of(resource: str) -> int:
+    return _RESOURCES.index(resource) if resource in _RESOURCES else 0
 
 
 class _Cutter:

@@ -84,7 +84,7 @@ def unseen_shortfall(recording: Recording, rounds: Rounds, sights: dict[int, Sig
         reason = "Records were lost for so much of the run that too little is left to judge."
     else:
         return None
-    return _once_more(reason, rounds)
+    return rounds.as_long_again(reason)
 
 
 def lost_end_shortfall(recording: Recording, rounds: Rounds) -> Shortfall | None:
@@ -92,15 +92,10 @@ def lost_end_shortfall(recording: Recording, rounds: Rounds) -> Shortfall | None
     for job in recording.jobs:
         for start, end in job.holes:
             if start >= rounds.edges[-2] and min(end, job.end) - start > _MOST_BLIND * (job.end - rounds.edges[0]):
-                return _once_more(
-                    "The last part of the trace is lost, so what grew until then may have stopped.", rounds
+                return rounds.as_long_again(
+                    "The last part of the trace is lost, so what grew until then may have stopped."
                 )
     return None
-
-
-def _once_more(reason: str, rounds: Rounds) -> Shortfall:
-    seconds = float(rounds.edges[-1] - rounds.edges[0])
-    return Shortfall(reason, seconds, math.ceil(seconds / rounds.unit_seconds) if rounds.per == "epoch" else None)
 
 
 def _sight(

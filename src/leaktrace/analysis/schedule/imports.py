@@ -14,7 +14,8 @@ from leaktrace.trace.numbering import nearest
 from leaktrace.trace.recording import Recording
 
 _NO_IMPORT = -1
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
+# The status of a process, and that of the shell around it.
+_STOPPED = [status for one in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL) for status in (-one, 128 + one)]
 
 
 def importing_stacks(recording: Recording, rises_at: Callable[[np.ndarray], pd.DataFrame], end: float) -> np.ndarray:
@@ -70,7 +71,7 @@ def _crashed(recording: Recording) -> bool:
     """Whether the job failed by a fault of its own: it was not stopped, and ran out of nothing."""
     if any(recording.facts_of(kind) for kind in ("failure", "out_of_memory")):
         return False
-    return any(job.exit and abs(job.exit) % 128 not in _STOPS for job in recording.jobs)
+    return any(job.exit and job.exit not in _STOPPED for job in recording.jobs)
 
 
 def while_importing(signs: np.ndarray, imports: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -8,11 +8,10 @@ import pandas as pd
 from leaktrace.analysis.usage.levels import account_flags, host_accounts, level_by_snapshot, live_at
 from leaktrace.trace import events
 from leaktrace.trace.recording import Recording
+from leaktrace.trace.resources import LONGEST_READING_PAUSE, MOST_MISSED_PEAKS
 from leaktrace.trace.sums import Columns, rows_of
 
 _LARGE_BLOCK = 1 << 20  # a smaller one shares its pages, or is soon written
-_MOST_MISSED = 8  # peaks, the highest above their readings
-_LONGEST_PAUSE = 2.5  # seconds between two readings
 _SLACK = 0.05  # of the heap: what sampling, and the time between two readings, may account for
 
 
@@ -38,12 +37,12 @@ def missed_peaks(recording: Recording) -> list[tuple[int, int, int]]:
     The kernel's high-water mark counts files too, so the hooks must have seen as much come and go.
     """
     found = []
-    facts = sorted(recording.facts_of("missed_peak"), key=lambda fact: -fact["above"])[:_MOST_MISSED]
+    facts = sorted(recording.facts_of("missed_peak"), key=lambda fact: -fact["above"])[:MOST_MISSED_PEAKS]
     times = recording.snapshots.time.to_numpy()
     for process in {fact["process"] for fact in facts}:
         held = level_by_snapshot(recording, host_accounts(recording), process=process)
         for fact in (fact for fact in facts if fact["process"] == process):
-            first, read = np.searchsorted(times, [fact["time"] - _LONGEST_PAUSE, fact["time"]])
+            first, read = np.searchsorted(times, [fact["time"] - LONGEST_READING_PAUSE, fact["time"]])
             if first < read < len(times):
                 # Where blocks stay level they are being written, so the last such snapshot had the most.
                 fallen = held[first:read] - held[read]
@@ -67,7 +66,7 @@ class _Readings:
     def __init__(self, recording: Recording, snapshot: int, processes: np.ndarray) -> None:
         self.processes: list[int] = processes.tolist()
         changes, times = recording.changes, recording.snapshots.time.to_numpy()
-        last = int(np.searchsorted(times, times[snapshot] + _LONGEST_PAUSE)) if self.processes else -1
+        last = int(np.searchsorted(times, times[snapshot] + LONGEST_READING_PAUSE)) if self.processes else -1
         is_reading = account_flags(recording, recording.accounts_of("anonymous-rss"))
         chosen = np.flatnonzero(is_reading[changes.account.to_numpy()[: recording.rows_until(last)]])
         rows = changes.iloc[chosen[np.isin(changes.process.to_numpy()[chosen], processes)]]
@@ -77,7 +76,7 @@ class _Readings:
             inherited = levels[0] if recording.processes.forked.iat[process] else 0
             self._resident[process] = float(levels[max(at - 1, 0) : at + 1].max() - inherited)
         for fact in recording.facts_of("missed_peak") if self.processes else ():
-            if 0 <= fact["time"] - times[snapshot] <= _LONGEST_PAUSE and fact["process"] in self._resident:
+            if 0 <= fact["time"] - times[snapshot] <= LONGEST_READING_PAUSE and fact["process"] in self._resident:
                 self._resident[fact["process"]] += fact["above"]
 
     def untouched(self, process: int, rows: Columns, measured: events.Untouched | None) -> np.ndarray:

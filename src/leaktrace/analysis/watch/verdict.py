@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leaktrace.analysis.leaks.rounds import Rounds, cut_last_stretch
+from leaktrace.analysis.leaks.rounds import Rounds, climbing_levels, cut_last_stretch
 from leaktrace.analysis.leaks.verdict import Judge
 from leaktrace.analysis.results import Finding
 from leaktrace.analysis.run import Run
@@ -45,7 +45,7 @@ class RunSoFar(Run):
         rounds = cut_last_stretch(self.recording, self.schedule, totals, level)
         if rounds is None:
             return
-        if seconds := self._above_earlier_peak(totals.host() if level == "host" else totals.of(level), rounds):
+        if seconds := self._above_earlier_peak(climbing_levels(self.recording, totals, level), rounds):
             for finding in Judge(self.recording, self.schedule, totals, rounds).judge().findings:
                 if _is_due(finding, min(seconds, rounds.edges[-1] - rounds.edges[finding.first_round])):
                     yield replace(finding, rounds=rounds.describe(self.schedule))

@@ -20,13 +20,6 @@ from leaktrace.report.words.text import visible
 FINDINGS, FULL_FINDINGS, SITES, NOTICES = 4, 2, 3, 4
 
 
-def print_summary(path: str | os.PathLike[str]) -> str:
-    """Prints the summary of a job that has just ended to stderr, and returns the verdict."""
-    run = examine(path)
-    show_summary(run)
-    return run.diagnosis.verdict
-
-
 def examine(path: str | os.PathLike[str]) -> Run:
     """Reads and analyses a trace, with progress on a terminal."""
     with progress("reading the trace") as doing:

@@ -27,7 +27,7 @@ def holder_rows(finding: Finding, rate: Rate, folder: str) -> Iterable[Row]:
 
 def kept_by_row(holder: Holder, folder: str, pace: str = "", minor: bool = False) -> Row:
     if holder.kind == GARBAGE:
-        text = f"garbage: unreachable {holder.type} objects that the collector has not freed"
+        text = f"garbage: unreachable {holder.type} objects that Python has not freed"
     elif holder.kind == NATIVE:
         what = f"references to {holder.type} objects that no Python object has" if holder.type else ""
         text = f"native code: {what or 'no Python object was found to own it'}"

@@ -10,7 +10,7 @@ from leaktrace.trace import events
 from leaktrace.trace.file.chunks import ChunkScanner
 from leaktrace.trace.file.parsing import RawFact, freeze_process, is_well_formed
 from leaktrace.trace.file.sections import Section, parse_chunk
-from leaktrace.trace.resources import limit_of, resource_of
+from leaktrace.trace.resources import is_counted, limit_of
 from leaktrace.trace.roles import ROLE_FACTS, assign_roles
 
 Account = tuple[str, "str | None", str]  # resource, device, level
@@ -62,8 +62,7 @@ class Present:
         kind, process = fact["kind"], self.processes.get(fact.get("process", -1))
         if kind == "account":
             name = fact["resource"]
-            is_counted = resource_of(name).counted or bool(limit_of(name).noun)
-            self._accounts[fact["account"]] = (name, fact.get("device"), fact["level"]), is_counted
+            self._accounts[fact["account"]] = (name, fact.get("device"), fact["level"]), is_counted(name)
         elif kind == "process":
             self._take_process(fact)
         elif kind == "end":
@@ -93,13 +92,13 @@ class Present:
             for time, number, *amounts in section.rows():
                 self.time = max(self.time, time / 1e6)
                 if number in accounts:
-                    account, is_counted = accounts[number]
-                    self.totals[account] = amounts[is_counted]
+                    account, counted = accounts[number]
+                    self.totals[account] = amounts[counted]
         elif section.name in ("changes", "levels"):
             if section.name == "levels":  # values, which put right whatever was lost
                 for process in processes.values():
                     process.held.clear()
             for _, owner, number, _, _, size, count in section.rows():
                 if owner in processes and number in accounts:
-                    account, is_counted = accounts[number]
-                    processes[owner].held[account] += count if is_counted else size
+                    account, counted = accounts[number]
+                    processes[owner].held[account] += count if counted else size

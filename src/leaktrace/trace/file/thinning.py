@@ -15,8 +15,8 @@ import pandas as pd
 
 from leaktrace.trace.file.contents import Contents
 from leaktrace.trace.file.tables import Table
-from leaktrace.trace.file.thinning_facts import thin_facts
-from leaktrace.trace.resources import resource_of
+from leaktrace.trace.file.thinning_facts import largest_missed, thin_facts
+from leaktrace.trace.resources import LONGEST_READING_PAUSE, is_counted, resource_of
 from leaktrace.trace.sums import AMOUNTS, Columns, in_order, joined, rows_of, summed
 
 # Sizes are in rows of `changes`. The others count by how long the analysis takes over one.
@@ -26,6 +26,7 @@ _REGROWTH = 1.25  # of what could not be thinned any further, before the next tr
 _LATEST_SHARE, _OLDER_SHARE, _FACTS_SHARE = 0.15, 0.45, 0.15
 _FEWEST_STRETCHES = 24  # whatever they cost: a verdict needs rounds
 _MOST_STRETCHES = 1024  # five for each round
+_READING = ["process", "account", "label"]  # the keys of a row that has no stack
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def _thin(file: Contents, bound: Bound) -> None:
     moments = snapshots["time"][kept]
     holding = set(pd.unique(changes["process"]).tolist())
     heirs = thin_facts(file, moments.tolist(), holding, int(_FACTS_SHARE * bound.size / _FACT_SIZE))
-    _thin_totals(file.tables["totals"], moments)
+    _thin_totals(file, moments)
     _thin_churn(file.tables["churn"], moments[-1], heirs)
 
 
@@ -76,7 +77,7 @@ def _choose(file: Contents, bound: Bound, snapshots: Columns, changes: Columns) 
     numbers, times = snapshots["snapshot"], snapshots["time"]
     host, device, *others = _levels(file, changes, numbers)
     needed = [0, len(numbers) - 1, *(int(levels.argmax()) for levels in (host, device, *others))]
-    needed += _beside_holes(file, numbers)
+    needed += _beside_holes(file, numbers) + _around_missed_peaks(file, times)
     floors = pd.DataFrame({"host": host, "device": device} if device.any() else {"host": host})
     # In powers of two, a stretch is two earlier ones, and what was dropped from those cannot have been its lowest.
     thinned.stretch = max(thinned.stretch, 2.0 ** np.ceil(np.log2(max(np.ptp(times), 1.0) / _MOST_STRETCHES)))
@@ -131,10 +132,15 @@ def _beside_holes(file: Contents, numbers: np.ndarray) -> list[int]:
     return [int(row) for row in np.searchsorted(numbers, wanted) if row < len(numbers)]
 
 
+def _around_missed_peaks(file: Contents, times: np.ndarray) -> list[int]:
+    spans = (np.searchsorted(times, [one["time"] - LONGEST_READING_PAUSE, one["time"]]) for one in largest_missed(file))
+    return [row for first, read in spans for row in range(first, min(read + 1, len(times)))]
+
+
 def _with_first_readings(file: Contents, changes: Columns, sums: Columns) -> Columns:
     """A fork's first row of each of the kernel's figures tells what it inherited, so that stays a row of its own."""
     forks = [number for number in pd.unique(sums["process"]).tolist() if file.processes.get(number, {}).get("forked")]
-    pairs = _first_readings(changes, forks).merge(_first_readings(sums, forks), on=["process", "account"])
+    pairs = _first_readings(changes, forks).merge(_first_readings(sums, forks), on=_READING)
     firsts, begins = rows_of(changes, pairs.row_x.to_numpy()), pairs.row_y.to_numpy()
     firsts["snapshot"] = sums["snapshot"][begins]
     for name in AMOUNTS:
@@ -146,19 +152,21 @@ def _with_first_readings(file: Contents, changes: Columns, sums: Columns) -> Col
 def _first_readings(rows: Columns, processes: list[int]) -> pd.DataFrame:
     chosen = np.flatnonzero(rows["stack"] == 0)
     chosen = chosen[np.isin(rows["process"][chosen], processes)]
-    readings = pd.DataFrame({"row": chosen, "process": rows["process"][chosen], "account": rows["account"][chosen]})
-    return readings.drop_duplicates(["process", "account"])
+    readings = pd.DataFrame({"row": chosen, **{name: rows[name][chosen] for name in _READING}})
+    return readings.drop_duplicates(_READING)
 
 
-def _thin_totals(table: Table, moments: np.ndarray) -> None:
-    """Up to each moment, the highest reading of an account and its last."""
+def _thin_totals(file: Contents, moments: np.ndarray) -> None:
+    """Up to each moment, the lowest reading of an account, its highest and its last."""
+    table = file.tables["totals"]
+    counted = [number for number, (name, _, _) in file.accounts.items() if is_counted(name)]
     totals = in_order(table.columns(), "time")
     count = int(np.searchsorted(totals["time"], moments[-1], "right"))
     older = rows_of(totals, slice(count))
-    stretches = pd.Series(older["bytes"] + older["count"]).groupby(
+    stretches = pd.Series(np.where(np.isin(older["account"], counted), older["count"], older["bytes"])).groupby(
         [np.searchsorted(moments, older["time"]), older["account"]]
     )
-    kept = np.union1d(stretches.idxmax(), stretches.tail(1).index).astype(np.int64)
+    kept = np.unique([*stretches.idxmin(), *stretches.idxmax(), *stretches.tail(1).index]).astype(np.int64)
     table.set(rows_of(totals, np.append(kept, np.arange(count, len(totals["time"])))))
 
 

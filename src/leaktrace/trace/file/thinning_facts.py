@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from leaktrace.trace.file.contents import Contents
 from leaktrace.trace.file.parsing import PROCESS_KEYS, RawFact
+from leaktrace.trace.resources import MOST_MISSED_PEAKS
 
 # Facts of one kind that differ in one of these keys say different things.
 _SUBJECTS = ("process", "of", "limit", "source", "purpose", "stack", "role", "path", "name", "message", "device")
@@ -32,13 +33,16 @@ def thin_facts(file: Contents, moments: list[float], holding: set[int], most: in
     until = moments[-1]
     recent = (number for number, one in file.processes.items() if (end := one.get("end")) is None or end > until)
     wanted = _with_ancestors(file, {0, *holding, *recent, *_in_trouble(file)})
-    facts = (fact for kind, own in file.facts.items() for fact in own if kind in _OF_THE_JOB or _is_of(fact, wanted))
+    facts = (fact for own in file.facts.values() for fact in own if _is_kept(fact, wanted))
     all_series = list(_series(facts))
     while True:
         kept = [fact for own in all_series for one in _in_force(own, moments) for fact in one]
         if len(moments) == 1 or sum(fact["time"] <= until for fact in kept) <= most:
             break
         moments = moments[::-2][::-1]
+    # These are events, of which a later one does not replace an earlier.
+    events = [*file.facts.get("oom_kill", ())[:_MOST_IN_TROUBLE], *largest_missed(file)]
+    kept = list({id(fact): fact for fact in (*kept, *events) if _is_kept(fact, wanted)}.values())
     file.facts = defaultdict(list)
     for fact in sorted(kept, key=lambda fact: fact["time"]):
         if not _is_of(fact, wanted):
@@ -46,6 +50,15 @@ def thin_facts(file: Contents, moments: list[float], holding: set[int], most: in
         file.facts[fact["kind"]].append(fact)
     mentioned = {fact[key] for fact in kept for key in PROCESS_KEYS if fact.get(key) is not None}
     return _forget_all_but(file, _with_ancestors(file, wanted | mentioned))
+
+
+def largest_missed(file: Contents) -> list[RawFact]:
+    """The peaks that the analysis looks for between two readings."""
+    return sorted(file.facts.get("missed_peak", ()), key=lambda fact: -fact["above"])[:MOST_MISSED_PEAKS]
+
+
+def _is_kept(fact: RawFact, processes: set[int]) -> bool:
+    return fact["kind"] in _OF_THE_JOB or _is_of(fact, processes)
 
 
 def _in_trouble(file: Contents) -> Iterator[int]:

@@ -104,7 +104,7 @@ class Writer:
         edges = np.linspace(start, max(start + _SHORTEST, *(one.test.end for one in left)), _WINDOWS + 1).tolist()
         floors = np.interp(edges[:-1], self._levels.times, self._levels.of(left))
         floors[[0, -1]] = 0, total(left)
-        return RoundsSummary(SECOND, tuple(edges[:-1]), tuple(edges[1:]), 0, 0, None), tuple(floors.tolist())
+        return RoundsSummary(SECOND, tuple(edges[:-1]), tuple(edges[1:]), 0, 0), tuple(floors.tolist())
 
     def _parts(self, leak: Leak, seconds: float) -> tuple[Part, ...]:
         recording, lines = self._recording, grouped(leak.left, lambda one: one.line[:2])
