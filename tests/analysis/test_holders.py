@@ -66,6 +66,20 @@ def only_finding(diagnosis):
     return finding
 
 
+def test_a_lines_temporaries_are_not_taken_for_its_growth(job):
+    """A search comes while the line runs. What it leaks is inside an extension, where none can see it."""
+    stack = job.line(9)
+    for epoch, label in job.epochs():
+        kept = EACH * (epoch + 1)
+        if label == TRAIN:
+            job.add("heap", stack, EACH * MIB, EACH)
+        elif epoch == 4:
+            search(job, stack, kept, [SCRIPT, variable("axes", length=8), items(8), 20])
+        elif epoch == 11:
+            search(job, stack, kept, reach="everything")
+    assert only_finding(job.diagnose())["kept_by"] is None
+
+
 def test_the_holder_is_where_the_paths_part(job):
     def ways(n):
         images = {"edge": "key", "name": "images", "type": "list", "length": n}

@@ -11,7 +11,7 @@ from leaktrace.cli import peak_budget, watch
 from leaktrace.cli.conclusion import LEAK_STATUS, Summary, Wanted, understudy_part
 from leaktrace.cli.main import say
 from leaktrace.errors import LeaktraceError
-from leaktrace.record.launcher import DEFAULT_SAMPLE_BYTES, Recording, Settings
+from leaktrace.record.launcher import DEFAULT_SAMPLE_BYTES, Launch, Settings
 from leaktrace.record.launcher.signals import Relay, exit_like
 
 
@@ -67,7 +67,7 @@ def main(argv: list[str]) -> int:
 def _trace(options: argparse.Namespace, environment: dict[str, str], watching: watch.Watch) -> tuple[int, bool]:
     """The job's status, and whether a check fails the run."""
     relay = Relay()
-    recording = Recording(
+    launch = Launch(
         options.command,
         Settings(options.sample_bytes, not options.no_native, options.epoch_at),
         output=options.output,
@@ -76,26 +76,26 @@ def _trace(options: argparse.Namespace, environment: dict[str, str], watching: w
         close_fds=False,
         prepare=relay.restore,
     )
-    with contextlib.closing(recording):
-        if recording.warning:
-            say(recording.warning)
-        watching.start(recording.path, recording.descriptor)
-        status = relay.wait(recording.job.pid, recording.reaped, recording.asked_to_stop)
-        recording.ended(status)
+    with contextlib.closing(launch):
+        if launch.warning:
+            say(launch.warning)
+        watching.start(launch.path, launch.descriptor)
+        status = relay.wait(launch.job.pid, launch.reaped, launch.asked_to_stop)
+        launch.ended(status)
         watching.stop()
         wanted = Wanted(not options.quiet, options.fail_on_leak, tuple(options.fail_on_peak), options.fail_on_short)
-        return status, _conclude(recording, relay, wanted if status == 0 else Wanted(wanted.summary, check=False))
+        return status, _conclude(launch, relay, wanted if status == 0 else Wanted(wanted.summary, check=False))
 
 
-def _conclude(recording: Recording, relay: Relay, wanted: Wanted) -> bool:
+def _conclude(launch: Launch, relay: Relay, wanted: Wanted) -> bool:
     """Finishes the trace and reports on it. Returns whether a check fails the run."""
-    summary = Summary(relay, wanted) if any(wanted) and recording.is_kept else None
-    for problem in recording.finish():
+    summary = Summary(relay, wanted) if any(wanted) and launch.is_kept else None
+    for problem in launch.finish():
         say(problem)
     if summary:
-        return summary.fails(recording.path, recording.reaped)
+        return summary.fails(launch.path, launch.reaped)
     if wanted.unchecked:
-        say(f"{wanted.unchecked}: the trace went to {recording.path}")
+        say(f"{wanted.unchecked}: the trace went to {launch.path}")
     return False
 
 

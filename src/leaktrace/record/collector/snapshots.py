@@ -22,6 +22,7 @@ INTERVALS_PER_TEST = 8  # a test is looked at as a short job is, however long th
 DETAIL_SECONDS, DETAIL_ROWS = 180, 150_000
 COLUMNS = 6
 RECORD_RATIO = 1.005  # so the highest snapshot of a pool is within 0.5% of its peak
+HOST_RECORD_RATIO = 1.02  # the host is sampled, so a smaller rise may be chance
 
 Changes = dict[tuple[int, ...], tuple[int, int]]
 
@@ -139,7 +140,7 @@ class Snapshots:
         is_record, left = host.peak > self._highest, self._rows.left(self._output.seconds)
         if host.peak > max(host.level, self._host) and (is_record or live.has_fallen_far()):
             peaks.append((host, left > (0 if is_record else BURST_ROWS / 2)))
-        elif is_record and host.peak > 1.02 * self._highest:
+        elif is_record and host.peak > HOST_RECORD_RATIO * self._highest:
             write = write or left > ROWS_KEPT_FOR_MARKS
         for gauge, affordable in sorted(peaks, key=lambda peak: peak[0].peak_time):
             self._keep(Reason.PEAK, self._output.next_moment(gauge.peak_time), live.take(gauge), affordable)

@@ -45,12 +45,12 @@ def start(path: str, command: Sequence[str], **popen: Any) -> subprocess.Popen[b
         raise CommandError(f"{command[0]}: {error.strerror}", NOT_EXECUTABLE) from None
 
 
-class Obstacle(NamedTuple):
+class NoPreload(NamedTuple):
     warning: str
     minds_preload: bool  # its loader would complain of the shim, where others ignore it and pass it on to children
 
 
-def obstacle_in(path: str) -> Obstacle | None:
+def obstacle_in(path: str) -> NoPreload | None:
     """Why the loader will not preload into this program, or None if it will."""
     for _ in range(SCRIPT_DEPTH):
         path = _script_interpreter(path) or path
@@ -61,7 +61,7 @@ def obstacle_in(path: str) -> Obstacle | None:
     if reason is None:
         return None
     warning = f"{path} {reason}, so it runs untraced and only the kernel's figures for it are recorded"
-    return Obstacle(warning, minds_preload=reason in (NOT_64_BITS, MUSL))
+    return NoPreload(warning, minds_preload=reason in (NOT_64_BITS, MUSL))
 
 
 def _first_line(path: str) -> bytes:

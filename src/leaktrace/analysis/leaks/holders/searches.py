@@ -117,8 +117,15 @@ class _Choice:
         least = _EARLIEST * self._rate * (self._site.end - self._site.start)
         looks = [one for one in self._looks if one.grown > least and one.live >= LEAST_SHARE * one.grown]
         most = max((one.live for one in looks), default=0)
-        telling = [one for one in reversed(looks) if one.live >= LEAST_SHARE * most]
+        telling = [one for one in reversed(looks) if one.live >= LEAST_SHARE * most and not self._saw_temporaries(one)]
         return sorted(telling, key=lambda one: one.tree.time > self._site.end)
+
+    def _saw_temporaries(self, look: _Look) -> bool:
+        """Whether a later search, which finished, could reach less than half as much, though the site had more."""
+        later = (
+            one for one in self._looks if one.tree.time > look.tree.time and one.tree.fact["reach"] == "everything"
+        )
+        return any(one.live > look.live and one.amounts[TOP] < look.amounts[TOP] / 2 for one in later)
 
     def _by_level(self, late: _Look) -> Holder | None:
         """All that the site had before it rose may be in any one branch, and is taken off each."""

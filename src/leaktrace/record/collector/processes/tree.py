@@ -12,6 +12,7 @@ from leaktrace.record.collector.processes.process import Origin, Process
 from leaktrace.record.collector.processes.segments import Segment, Segments, Share
 from leaktrace.record.collector.rings import Ring
 from leaktrace.record.collector.snapshots import Reason, Snapshots
+from leaktrace.trace.file.container import TABLES
 
 CHURN_BURST_ROWS, CHURN_ROWS_PER_SECOND = 200_000, 2
 LONGEST_EXPECTATION = 30.0  # seconds for a child that was announced to start
@@ -210,7 +211,7 @@ class Family:
         if not always and self._churn.left(self._output.seconds) <= 0:
             return False
         rows = process.totals.take_churn(int(self._output.seconds * 1e6))
-        self._churn.spend(len(rows) / 6)
+        self._churn.spend(len(rows) / len(TABLES["churn"]))
         self._output.writer.table("churn", rows)
         return True
 
