@@ -115,7 +115,7 @@ def test_the_figures_after_a_hole_are_exact_given_a_recap_or_the_end(leaky, save
     content = leaky if recaps else without_recaps(leaky)
     chunks = with_changes(content)
     recording = read(saved(zeroed(content, *chunks[10:12])[: None if ended else chunks[-3][1]]))
-    pd.testing.assert_frame_equal(levels(recording), true.drop(true.index[10:12])[: None if ended else -3])
+    pd.testing.assert_frame_equal(levels(recording), true.drop(true.index[10:12]).iloc[: None if ended else -3])
     lost = f"What happened from {true.index[9]:.1f} s to {true.index[12]:.1f} s is lost. The rest was read."
     assert message(recording).endswith(f"in 1 place. {lost}")
 

@@ -170,7 +170,7 @@ def find_places(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sites_of(recording: Recording, places: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
-    table = places.drop_duplicates(ignore_index=True)
+    table = places.drop_duplicates(ignore_index=True).copy()
     for name in ("resource", "device", "level"):
         table[name] = pd.Series(recording.accounts[name].to_numpy(object)[table.account], dtype=object)
     table["role"] = pd.Series(np.array(ROLES, object)[table.role], dtype=object)
